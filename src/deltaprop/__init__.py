@@ -1,0 +1,87 @@
+"""Feed-forward neural networks, trained by textbook backpropagation and compiled for the CPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from deltaprop.network import Network, Step
+    from deltaprop.rules.activations import (
+        GELU,
+        SELU,
+        Custom,
+        Exponential,
+        Gaussian,
+        LeakyReLU,
+        Linear,
+        ReLU,
+        Sigmoid,
+        SiLU,
+        Softmax,
+        Tanh,
+        Threshold,
+    )
+    from deltaprop.rules.losses import (
+        AbsoluteError,
+        CrossEntropy,
+        Huber,
+        Poisson,
+        Quantile,
+        SquaredError,
+    )
+    from deltaprop.rules.optimizers import SGD, Adam, RProp
+    from deltaprop.rules.schedules import CosineDecay, InverseDecay, StepDecay
+    from deltaprop.training import DivergenceError, History
+
+__all__ = [
+    "GELU",
+    "SELU",
+    "SGD",
+    "AbsoluteError",
+    "Adam",
+    "CosineDecay",
+    "CrossEntropy",
+    "Custom",
+    "DivergenceError",
+    "Exponential",
+    "Gaussian",
+    "History",
+    "Huber",
+    "InverseDecay",
+    "LeakyReLU",
+    "Linear",
+    "Network",
+    "Poisson",
+    "Quantile",
+    "RProp",
+    "ReLU",
+    "SiLU",
+    "Sigmoid",
+    "Softmax",
+    "SquaredError",
+    "Step",
+    "StepDecay",
+    "Tanh",
+    "Threshold",
+]
+
+# Searched in order when a name is first used, so the slow imports come last.
+_HOMES = (
+    "rules.activations",
+    "rules.losses",
+    "rules.optimizers",
+    "rules.schedules",
+    "training",
+    "network",
+)
+
+
+def __getattr__(name: str) -> Any:
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(import_module(f"{__name__}.{home}"), name, None):
+            globals()[name] = found
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

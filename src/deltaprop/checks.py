@@ -1,0 +1,165 @@
+"""The door to the engine: users' data is checked here, before compiled code sees it."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from deltaprop.engine.examples import Examples
+from deltaprop.engine.layout import DType, Model, Numbers
+from deltaprop.rules.activations import Softmax, Threshold
+
+PRECISIONS = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+def check_examples(model: Model, X: Any, T: Any, weights: Any = None, suffix: str = "") -> Examples:
+    """`suffix` tells validation data from training data in messages."""
+    inputs = as_inputs(model, X, "X" + suffix)
+    if not inputs.shape[0]:
+        raise ValueError(f"X{suffix} has no rows")
+    require_finite(inputs, model.dtype, "X" + suffix)
+    targets = _as_targets(model, T, inputs.shape[0], "T" + suffix)
+    return Examples(inputs, targets, None if weights is None else as_weights(weights, len(targets)))
+
+
+def as_inputs(model: Model, X: Any, name: str = "X") -> Any:
+    """Rows that the engine can read, copied only if they must be. Dense ones may hold NaN."""
+    dense = type(X) is np.ndarray or not hasattr(X, "tocsr")
+    inputs = as_numbers(X, model.dtype, name) if dense else X
+    if dense and inputs.shape == model.sizes[:1]:
+        inputs = inputs[np.newaxis]
+    if inputs.ndim != 2 or inputs.shape[1] != model.sizes[0]:
+        raise ValueError(
+            f"{name} has shape {inputs.shape}, but the network has {model.sizes[0]} inputs, "
+            f"so it needs shape (examples, {model.sizes[0]})"
+        )
+    if not dense:
+        return _as_csr(inputs, model.dtype, name)
+    if inputs.strides[1] != inputs.itemsize or not inputs.flags.aligned:
+        return np.array(inputs, model.dtype if inputs.itemsize == 4 else None, order="C")
+    return inputs
+
+
+def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:
+    """An array of float32 or float64."""
+    if type(values) is np.ndarray and values.dtype in PRECISIONS:
+        return values
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise ValueError(f"it holds {array.dtype}")
+        if array.dtype in PRECISIONS:
+            return array
+        return array.astype(dtype if array.dtype.kind in "biu" else np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
+
+
+def _as_csr(X: Any, dtype: DType, name: str) -> Any:
+    from scipy import sparse
+
+    try:
+        if X.format in ("csr", "csc", "bsr"):  # on a new wrapper, since checking may trim it
+            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+            X.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"{name} is a damaged sparse matrix: {error}") from None
+    X = X.tocsr()
+    parts = as_numbers(X.data, dtype, name), X.indices, X.indptr
+    inputs = sparse.csr_array(tuple(map(np.ascontiguousarray, parts)), shape=X.shape)
+    require_finite(inputs, dtype, name)
+    return inputs
+
+
+def require_finite(values: Any, dtype: DType, name: str) -> None:
+    """Refuse NaN, infinity, and what would become infinite in `dtype`."""
+    numbers = values if isinstance(values, np.ndarray) else values.data[np.newaxis]
+    largest = float(np.finfo(dtype).max)
+    if np.sqrt(float(np.einsum("ij,ij->", numbers, numbers))) <= largest:
+        return  # the usual case, in one pass and no memory
+    for row, line in enumerate(numbers):
+        for column in np.flatnonzero(~(np.abs(line, dtype=float) <= largest))[:1]:
+            value = line[column]
+            if not isinstance(values, np.ndarray):
+                row, column = (
+                    np.searchsorted(values.indptr, column, "right") - 1,
+                    values.indices[column],
+                )
+            advice = (
+                f"is too large for {dtype}"
+                if np.isfinite(value)
+                else "must be filled in or removed"
+            )
+            what = "NaN" if np.isnan(value) else value
+            raise ValueError(f"{name} has {what} at row {row}, column {column}, which {advice}")
+
+
+def as_weights(sample_weight: Any, count: int) -> Numbers:
+    weights = as_numbers(sample_weight, PRECISIONS[1], "sample_weight")
+    if weights.shape != (count,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {count} examples")
+    for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[:1]:
+        raise ValueError(
+            f"sample_weight must be finite and at least 0, but row {row} has {weights[row]}"
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every example")
+    return np.ascontiguousarray(weights, np.float64)
+
+
+def _as_targets(model: Model, T: Any, count: int, name: str) -> Numbers:
+    outputs, activation = model.sizes[-1], model.activations[-1]
+    whole = isinstance(T, np.ndarray) and T.ndim == 1 and T.dtype.kind in "iu"
+    labelled = isinstance(activation, Softmax)
+    targets = T if whole and labelled else as_numbers(T, model.dtype, name)
+    if targets.ndim and len(targets) != count:
+        raise ValueError(f"{name} has {len(targets)} rows, but there are {count} examples")
+    if labelled and targets.ndim == 1:
+        return _as_labels(targets, outputs, name)
+    if targets.ndim == 1 and outputs == 1:
+        targets = targets[:, np.newaxis]
+    if targets.shape != (count, outputs):
+        hint = ". Integer labels need output='softmax'" if targets.ndim == 1 else ""
+        raise ValueError(
+            f"{name} has shape {targets.shape}, but the network has {outputs} outputs, "
+            f"so it needs shape ({count}, {outputs}){hint}"
+        )
+    require_finite(targets, model.dtype, name)
+    _require_reachable(targets, model, name)
+    return np.ascontiguousarray(targets, model.dtype)
+
+
+def _as_labels(labels: Numbers, classes: int, name: str) -> Numbers:
+    if labels.dtype.kind == "f" or labels.min() < 0 or labels.max() >= classes:
+        for row in np.flatnonzero(~np.isin(labels, np.arange(classes)))[:1]:
+            raise ValueError(
+                f"{name} has label {labels[row]:g} at row {row}, but {classes} outputs take "
+                f"whole-number labels in the range 0 to {classes - 1}"
+            )
+    return np.ascontiguousarray(labels, np.int64)
+
+
+def _require_reachable(targets: Numbers, model: Model, name: str) -> None:
+    activation = model.activations[-1]
+    low, high = activation.reach
+
+    def refuse(wrong: Numbers, outputs: str) -> NoReturn:
+        row, column = np.argwhere(wrong)[0]
+        raise ValueError(
+            f"{name} has target {targets[row, column]:g} at row {row}, column {column}, which a "
+            f"{type(activation).__name__} output can never reach: it gives {outputs}. "
+            "Rescale the targets, or use output='linear'."
+        )
+
+    if isinstance(activation, Threshold) and not np.isin(targets, (0, 1)).all():
+        refuse(~np.isin(targets, (0, 1)), "only 0 or 1")
+    if (low > -np.inf and targets.min() < low) or (high < np.inf and targets.max() > high):
+        refuse((targets < low) | (targets > high), f"values from {low:g} to {high:g}")
+    if isinstance(activation, Softmax):
+        totals = np.einsum("ij->i", targets)
+        for row in np.flatnonzero(np.abs(totals - 1) > 1e-3)[:1]:
+            raise ValueError(
+                f"Row {row} of {name} sums to {totals[row]:g}, which a Softmax output can never "
+                "reach: it sums to 1. For independent yes/no outputs, use output='sigmoid'."
+            )

@@ -1,0 +1,1 @@
+"""The compiled engine. docs/engine.md is its map."""

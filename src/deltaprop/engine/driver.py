@@ -1,0 +1,171 @@
+"""The loop that every thread runs: epochs, batches and rounds, each round replaying a program."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numba
+import numpy as np
+
+from deltaprop.engine.compiler import KERNEL, compile_cached, inlined
+from deltaprop.engine.frame import ERROR, FRAME, NOT_FINITE, PENALTY, TALLY_WIDTH
+from deltaprop.engine.host import CACHE_LINE
+from deltaprop.engine.llvm.system import (
+    FLUSH_DENORMALS,
+    atomic_increment,
+    atomic_read,
+    call_kernel,
+    float_flags,
+    pause,
+    pointer,
+    set_float_flags,
+    yield_core,
+)
+
+ALARM = 2 * CACHE_LINE  # offset in the signals of the flag that releases threads from a barrier
+SPINS = 200  # at a barrier, before offering the core to another thread
+
+
+@inlined
+def _frame_at(address: int) -> Any:
+    return numba.carray(pointer(address, FRAME), 1)[0]
+
+
+@inlined
+def _meet(frame: Any) -> bool:
+    """Wait for all threads. False if the alarm says that one will never come."""
+    if frame.threads == 1:
+        return True
+    frame.arrivals += frame.threads
+    atomic_increment(frame.signals)
+    spins = 0
+    while atomic_read(frame.signals) < frame.arrivals:
+        spins += 1
+        if spins < SPINS:
+            pause()
+        elif atomic_read(frame.signals + ALARM):
+            return False
+        else:
+            yield_core()
+    return True
+
+
+@inlined
+def _shuffle(frame: Any) -> None:
+    """Fisher and Yates's shuffle, inside out, drawing from SplitMix64 seeded by the epoch."""
+    order, rows = pointer(frame.order, np.int64), pointer(frame.rows, np.int64)
+    state = np.uint64(frame.seed) + np.uint64(frame.past_epochs + frame.epoch) * np.uint64(
+        0xD1342543DE82EF95
+    )
+    for place in range(frame.examples):
+        state += np.uint64(0x9E3779B97F4A7C15)
+        bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        other = int(np.int64(bits >> np.uint64(12)) * 2.0**-52 * (place + 1))
+        order[place] = order[other]
+        order[other] = rows[place] if frame.rows else place
+
+
+@inlined
+def _begin_batch(frame: Any) -> None:
+    frame.step += 1
+    frame.batch_start = frame.position
+    frame.batch_stop = min(frame.position + frame.batch_size, frame.examples)
+    total = float(frame.batch_stop - frame.batch_start)
+    if frame.mean_weight:
+        total *= frame.mean_weight
+    elif frame.weights:
+        total = 0.0
+        for place in range(frame.batch_start, frame.batch_stop):
+            row = pointer(frame.order, np.int64)[place] if frame.order else place
+            total += pointer(frame.weights, np.float64)[row]
+    frame.scale = 1 / total if total else 0.0
+    frame.step_l2 = frame.l2 if frame.mean_weight else frame.l2 * frame.scale
+
+
+@inlined
+def _collect(frame: Any, which: int) -> float:
+    """Add up the members' tallies of one kind, and clear them."""
+    tallies, total = pointer(frame.tallies, np.float64), 0.0
+    for member in range(frame.members):
+        total += tallies[member * TALLY_WIDTH + which]
+        tallies[member * TALLY_WIDTH + which] = 0
+    return total
+
+
+@inlined
+def _advance(address: int, rounds: int) -> None:
+    frame = _frame_at(address)
+    thread, threads = frame.thread, frame.threads
+    calls, starts = pointer(frame.calls, np.int64), pointer(frame.starts, np.int64)
+    errors = pointer(frame.errors, np.float64)
+    # With fewer threads than members, a thread stands in for several, to the same result.
+    first, last = frame.members * thread // threads, frame.members * (thread + 1) // threads
+    while rounds and frame.epoch < frame.epochs:
+        rounds -= 1
+        if frame.position == 0:
+            frame.batch_stop = 0
+            frame.rate = pointer(frame.rates, np.float64)[frame.epoch]
+            if frame.shuffle:
+                if thread == 0:
+                    _shuffle(frame)
+                if not _meet(frame):
+                    return
+        if frame.position == frame.batch_stop:
+            _begin_batch(frame)
+        frame.count = min(frame.round_size, frame.batch_stop - frame.position)
+        closing = frame.position + frame.count == frame.batch_stop
+        for phase in range(frame.phases if closing else frame.pass_phases):
+            if phase and not _meet(frame):
+                return
+            row = phase * frame.members
+            for call in range(starts[row + first], starts[row + last]):
+                call_kernel(calls[2 * call], calls[2 * call + 1], address)
+        frame.position += frame.count
+        if frame.position == frame.examples:
+            if not _meet(frame):
+                return
+            if thread == 0:
+                errors[2 * frame.epoch] = _collect(frame, ERROR) / frame.examples
+                errors[2 * frame.epoch + 1] = _collect(frame, PENALTY) / frame.examples
+            if not _meet(frame):
+                return
+            frame.position = 0
+            frame.epoch += 1
+            if not frame.target_error < errors[2 * frame.epoch - 2] < np.inf:
+                frame.epochs = frame.epoch  # the target is met, or the run has diverged
+
+
+def _drive(address: int, rounds: int) -> None:
+    """Carry on with the frame's job for so many rounds at most."""
+    flags = float_flags()
+    set_float_flags(flags | FLUSH_DENORMALS)
+    _advance(address, rounds)
+    set_float_flags(flags)
+
+
+def _predict(drive: int, address: int, inputs: Any, results: Any) -> bool:
+    """Run a whole job on one thread, and say whether all inputs were finite.
+
+    For one row, setting these fields from Python would take longer than the network does.
+    """
+    frame = _frame_at(address)
+    frame.inputs, frame.input_stride = inputs.ctypes.data, inputs.strides[0]
+    frame.results, frame.result_stride = results.ctypes.data, results.strides[0]
+    frame.examples = frame.batch_size = len(inputs)
+    frame.epoch, frame.epochs, frame.threads = 0, 1, 1
+    call_kernel(drive, address, len(inputs))
+    return _collect(frame, NOT_FINITE) == 0
+
+
+@cache
+def driver() -> Any:
+    return compile_cached(partial(numba.cfunc, KERNEL), _drive, None)
+
+
+@cache
+def quick_predictor(given: np.dtype[Any], dtype: np.dtype[Any]) -> Callable[..., bool]:
+    inputs = numba.types.Array(numba.from_dtype(given), 2, "A", readonly=True)
+    signature = numba.bool(numba.int64, numba.int64, inputs, numba.from_dtype(dtype)[:, ::1])
+    compiled = compile_cached(partial(numba.njit, signature, nogil=True), _predict, (given, dtype))
+    return partial(compiled.get_overload(signature), driver().address)

@@ -1,0 +1,40 @@
+"""Data that the engine may read. Only `checks.py` makes it, having checked every shape and index."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deltaprop.engine.layout import Model, Numbers
+from deltaprop.engine.task import Source
+
+SPARSE_DENSITY = 0.3  # below this, skipping a dense matrix's zeros is quicker than multiplying them
+SPARSE_WIDTH = 64  # if the first hidden layer has this many units to repay listing the rest
+
+
+class Examples(NamedTuple):
+    inputs: Any  # float32 or float64: an array with contiguous rows, or a canonical CSR matrix
+    targets: Numbers | None = None  # [example, output] in the network's dtype, or int64 labels
+    weights: Numbers | None = None  # float64
+    rows: Numbers | None = None  # int64: use only these, without copying them
+
+    def size(self) -> int:
+        return int(self.inputs.shape[0]) if self.rows is None else len(self.rows)
+
+    def labelled(self) -> bool:
+        return self.targets is not None and self.targets.ndim == 1
+
+    def mean_weight(self) -> float:
+        if self.weights is None:
+            return 1.0
+        return float(np.mean(self.weights if self.rows is None else self.weights[self.rows]))
+
+    def source(self, model: Model) -> Source:
+        inputs = self.inputs
+        if not isinstance(inputs, np.ndarray):
+            longest = int(np.diff(inputs.indptr).max(initial=1))
+            return Source(inputs.dtype, inputs.indices.dtype, 1 << (longest - 1).bit_length())
+        if min(model.sizes[:2]) >= SPARSE_WIDTH:
+            sample = inputs[:: len(inputs) // 16 + 1]
+            if np.count_nonzero(sample) < SPARSE_DENSITY * sample.size:
+                return Source(inputs.dtype, None, model.sizes[0])
+        return Source(inputs.dtype)

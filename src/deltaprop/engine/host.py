@@ -1,0 +1,68 @@
+"""What this machine offers: vector registers, cores and memory."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import binding
+from numba import config
+
+CACHE_LINE = 64
+
+
+class Vectors(NamedTuple):
+    size: int  # in bytes
+    registers: int
+
+
+def _detect() -> Vectors:
+    features = config.CPU_FEATURES  # set where the user compiles for another CPU
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    present = set(features.split(","))
+    if "+avx512f" in present:
+        return Vectors(64, 32)
+    if "+avx" in present:
+        return Vectors(32, 16)
+    return Vectors(16, 16 if IS_X86 else 32)
+
+
+IS_X86 = binding.get_process_triple().startswith("x86")
+vectors = _detect()
+
+
+def lanes(dtype: np.dtype[Any]) -> int:
+    """How many numbers of this type fill a vector."""
+    return vectors.size // dtype.itemsize
+
+
+@cache
+def _physical_cores() -> int:
+    from joblib import cpu_count  # slow to import, and small jobs never ask
+
+    return int(cpu_count(only_physical_cores=True))
+
+
+def cores() -> int:
+    """The cores that affinity, a container's quota and joblib (by OMP_NUM_THREADS) leave us."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(_physical_cores(), max(int(limit), 1)) if limit.isdecimal() else _physical_cores()
+
+
+def require_memory(size: int, purpose: str) -> None:
+    """Refuse now what the system would otherwise grant, and later kill the process for using."""
+    if size < 2**26:
+        return
+    import psutil
+
+    free = psutil.virtual_memory().available
+    quota = Path("/sys/fs/cgroup/memory.max")
+    if quota.exists() and (limit := quota.read_text().strip()).isdecimal():
+        free = min(free, int(limit) - psutil.Process().memory_info().rss)
+    if size > free:
+        raise MemoryError(
+            f"{purpose} would take {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
+            "free. Use fewer or narrower layers."
+        )

@@ -1,0 +1,144 @@
+"""The `kernel` decorator, which turns a function on symbols into compiled code and a call to it.
+
+Calling a kernel runs nothing. It returns a `Call`, which a program repeats in every round:
+
+    call = activate(range(32), Sigmoid(gamma=2), sums, outputs, None)
+
+Arrays, ranges, integers and floats reach the compiled code as arguments, so their sizes and values
+cost no compilation. Everything else (None, booleans, types, a rule's class) selects a variant.
+"""
+
+import dataclasses
+import struct
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache, partial, wraps
+from itertools import count
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from deltaprop.engine import host
+from deltaprop.engine.compiler import KERNEL, compile_cached
+from deltaprop.engine.frame import FRAME
+from deltaprop.engine.llvm import Array, Value, Variable, loop, when
+from deltaprop.engine.llvm.system import primitive
+from deltaprop.rules.rule import Rule
+
+
+class Call(NamedTuple):
+    address: int
+    words: list[int]
+    arguments: tuple[Any, ...]  # keeps alive the arrays that the words point into
+
+
+class Frame:
+    """The running thread's frame, as a kernel sees it: each attribute reads a field."""
+
+    def __init__(self, address: Value) -> None:
+        self._address = address
+
+    def __getattr__(self, name: str) -> Value:
+        dtype, offset = FRAME.fields[name][:2]  # type: ignore[index]
+        return Array(self._address, dtype).fixed(offset // dtype.itemsize)
+
+    def row(self, example: Any) -> Value:
+        """The row of the data that an example of this round comes from."""
+        row = Variable(self.position + example)
+        with when(self.order != 0):
+            row.value = Array(self.order, np.int64)[row.value]
+        return row.value
+
+
+class Span(NamedTuple):
+    """A range of examples in the workspace, cut short in a round that does not fill it."""
+
+    first: Value
+    last: Value
+
+    def each(self) -> Iterator[Value]:
+        return loop(self.first, self.last)
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., Call]:
+    """`function` takes a Frame, and then a symbol for each argument that its caller gives."""
+
+    @wraps(function)
+    def bind(*arguments: Any) -> Call:
+        words: list[int] = []
+        form = _flatten(arguments, words)
+        return Call(_compile(function, form, host.vectors).address, words, arguments)
+
+    return bind
+
+
+def _flatten(argument: Any, words: list[int]) -> Hashable:
+    """Append what varies at run time to `words`, and return the rest: the argument's form."""
+    if isinstance(argument, np.ndarray):
+        if argument.shape[-1] > 1 and argument.size and argument.strides[-1] != argument.itemsize:
+            raise ValueError("A kernel needs arrays whose last axis is contiguous")
+        words += (argument.ctypes.data, *argument.shape, *argument.strides[:-1])
+        return Array, argument.dtype.name, argument.ndim
+    if isinstance(argument, range):
+        words += (argument.start, argument.stop)
+        return (Span,)
+    if type(argument) is int:
+        words.append(argument)
+        return (int,)
+    if type(argument) is float:
+        words += struct.unpack("q", struct.pack("d", argument))
+        return (float,)
+    if isinstance(argument, tuple):
+        return type(argument), *[_flatten(item, words) for item in argument]
+    if isinstance(argument, Rule):
+        settings = [getattr(argument, name) for name in _settings(type(argument))]
+        return type(argument), *[item and _flatten(item, words) for item in settings]
+    return argument  # type: ignore[no-any-return]
+
+
+def _symbols(form: Any, read: Callable[[], Value], frame: Frame) -> Any:
+    """The reverse of `_flatten`, inside the kernel."""
+    if type(form) is not tuple:
+        return form
+    kind, *parts = form
+    if kind is Array:
+        dtype, axes = parts
+        return Array(
+            read(), dtype, [read() for _ in range(axes)], [read() for _ in range(axes - 1)]
+        )
+    if kind is Span:
+        return Span(read(), np.minimum(read(), frame.count))
+    if kind in (int, float):
+        return read().view(kind)
+    items = [_symbols(part, read, frame) for part in parts]
+    if issubclass(kind, Rule):
+        rule = object.__new__(kind)  # its checks would fail on symbols
+        vars(rule).update(zip(_settings(kind), items, strict=True))
+        return rule
+    return tuple(items) if kind is tuple else kind(*items)
+
+
+@cache
+def _settings(rule: type[Rule]) -> list[str]:
+    return [
+        field.name for field in dataclasses.fields(rule) if field.metadata.get("compiled", True)
+    ]
+
+
+def _entry(words: int, frame: int) -> None:
+    body(words, frame)  # type: ignore[name-defined]  # noqa: F821 (supplied by _compile)
+
+
+@cache
+def _compile(function: Callable[..., None], form: Hashable, vectors: host.Vectors) -> Any:
+    def write(words_address: Any, frame_address: Any) -> None:
+        words, frame, place = (
+            Array(Value(words_address), np.int64),
+            Frame(Value(frame_address)),
+            count(),
+        )
+        function(frame, *_symbols(form, lambda: words.fixed(next(place)), frame))
+
+    compiler = partial(numba.cfunc, KERNEL)
+    body = primitive(numba.void, 2)(write)
+    return compile_cached(compiler, _entry, (function.__name__, form, vectors), body=body)

@@ -1,0 +1,1 @@
+"""The compiled kernels. They check nothing: `passes.py` hands them matching, padded arrays."""

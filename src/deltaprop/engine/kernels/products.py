@@ -1,0 +1,106 @@
+"""The three matrix products of backpropagation, and the copies that lay out their operands."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from deltaprop.engine import host
+from deltaprop.engine.kernel import Frame, Span, kernel
+from deltaprop.engine.kernels.tile import Dense, Sparse, Tile, tiles
+from deltaprop.engine.llvm import Array, Lanes, Value, Variable, loop, vectors
+
+
+def _by_example(matrix: Array | Sparse) -> Dense | Sparse:
+    if isinstance(matrix, Sparse):
+        return matrix
+    return Dense(lambda example, unit: matrix[example, unit], 0, matrix.shape[1])
+
+
+@kernel
+def weighted_sums(
+    frame: Frame, examples: Span, inputs: Array | Sparse, weights: Array, start: Array, sums: Array
+) -> None:
+    """x_j = start_j + Σ_k w_kj · y_k"""
+    for tile in tiles(_by_example(inputs), weights, *examples, start):
+        for example, j, total in tile:
+            sums[example, j] = total
+
+
+@kernel
+def blame(frame: Frame, examples: Span, above: Array, transposed: Array, deltas: Array) -> None:
+    """δ_j = f′(x_j) · Σ_i w_ji · δ_i, where `deltas` holds the slopes f′ until now."""
+    for tile in tiles(_by_example(above), transposed, *examples):
+        for example, j, total in tile:
+            deltas[example, j] *= total
+
+
+@kernel
+def blame_few(frame: Frame, examples: Span, above: Array, weights: Array, deltas: Array) -> None:
+    """`blame` by dot products, for too few examples to repay transposing the weights."""
+    for j in vectors(deltas):
+        for example in examples.each():
+            sums = [Variable(deltas.filled(0)) for _ in range(j.size)]
+            for i in vectors(weights):
+                for offset, total in enumerate(sums):
+                    total.value += weights[j.start + offset, i] * above[example, i]
+            parts = [total.value for total in sums]
+            for level in range(j.size.bit_length() - 1):
+                pairs = zip(parts[::2], parts[1::2], strict=True)
+                parts = [np.add(*_exchange(a, b, 1 << level)) for a, b in pairs]
+            deltas[example, j] *= parts[0]
+
+
+def descent_tiles(
+    examples: Span, inputs: Array | Sparse, deltas: Array, fan_in: Any
+) -> Iterator[Tile]:
+    """−∂E/∂w_kj = Σ y_k · δ_j over the examples. Sparse inputs are listed by unit."""
+    if isinstance(inputs, Sparse):
+        return tiles(inputs, deltas, 0, fan_in)
+    return tiles(Dense(lambda unit, example: inputs[example, unit], *examples), deltas, 0, fan_in)
+
+
+@kernel
+def add_descent(
+    frame: Frame, examples: Span, inputs: Array | Sparse, deltas: Array, descent: Array
+) -> None:
+    """Add this round's descent to that of the batch so far."""
+    continuing = frame.position > frame.batch_start
+    for tile in descent_tiles(examples, inputs, deltas, descent.shape[0]):
+        for k, j, total in tile:
+            descent[k, j] = total + np.where(continuing, descent[k, j], 0)
+
+
+@kernel
+def pack(frame: Frame, examples: Span | None, source: Array, panels: Array) -> None:
+    """Copy a matrix, or these examples' rows of it, into panels that a tile reads in sequence."""
+    width = panels.shape[2]
+    for k in loop(*(examples or (0, source.shape[0]))):
+        for column in loop(0, source.shape[1], host.CACHE_LINE // source.dtype.itemsize):
+            source.prefetch(k + 8, column)
+        for panel in loop(0, panels.shape[0]):
+            for j in vectors(panels):
+                panels[panel, k, j] = source[k, Lanes(panel * width + j.start, j.size)]
+
+
+@kernel
+def pack_transposed(frame: Frame, source: Array, panels: Array) -> None:
+    """`pack` the transpose of a matrix, turning one square of vectors at a time in registers."""
+    width = panels.shape[2]
+    for panel in loop(0, panels.shape[0]):
+        for j in vectors(panels):
+            for k in vectors(source):
+                square = [source[panel * width + j.start + row, k] for row in range(j.size)]
+                for level in range(j.size.bit_length() - 1):
+                    distance = 1 << level
+                    for a in (row for row in range(j.size) if not row & distance):
+                        b = a + distance
+                        square[a], square[b] = _exchange(square[a], square[b], distance)
+                for row, vector in enumerate(square):
+                    panels[panel, k.start + row, j] = vector
+
+
+def _exchange(a: Value, b: Value, size: int) -> tuple[Value, Value]:
+    """Swap a's odd blocks of `size` lanes with b's even ones."""
+    even = [lane + a.lanes - size if lane & size else lane for lane in range(a.lanes)]
+    return a.shuffle(b, even), a.shuffle(b, [lane + size for lane in even])

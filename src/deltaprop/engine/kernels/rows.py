@@ -1,0 +1,111 @@
+"""Rows into and out of the workspace."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from deltaprop.engine import host
+from deltaprop.engine.frame import NOT_FINITE
+from deltaprop.engine.kernel import Frame, Span, kernel
+from deltaprop.engine.kernels.tile import Sparse
+from deltaprop.engine.llvm import Array, Lanes, Value, Variable, loop, when
+
+LOOK_AHEAD = 8  # examples; shuffled rows defeat the CPU's own prefetching
+
+
+def _ragged(array: Array) -> Iterator[Lanes]:
+    """Loop over the whole vectors of a row that is not padded, and then over what is left."""
+    size, lanes = array.shape[1], array.lanes
+    whole = size & -lanes
+    for start in loop(0, whole, lanes):
+        yield Lanes(start, lanes)
+    with when(whole < size):
+        yield Lanes(whole, lanes, size)
+
+
+@kernel
+def gather(frame: Frame, examples: Span, given: np.dtype[Any], inputs: Array, tally: Array) -> None:
+    """Copy the round's rows in, converting them, and tally a NaN if any number is not finite."""
+    source = Array(frame.inputs, given, (), [frame.input_stride])
+    line = host.CACHE_LINE // given.itemsize
+    zero_if_finite = Variable(inputs.filled(0))
+    for example in examples.each():
+        row = frame.row(example)
+        ahead = frame.row(np.minimum(example + LOOK_AHEAD, frame.examples - frame.position - 1))
+        for column in loop(0, np.minimum(inputs.shape[1], 8 * line) + line - 1, line):
+            source.prefetch(ahead, column)
+        for k in _ragged(inputs):
+            numbers = source[row, k].astype(inputs.dtype)
+            inputs[example, k.upto(None)] = numbers
+            zero_if_finite.value += numbers - numbers
+    tally[NOT_FINITE] += zero_if_finite.value.sum()
+
+
+@kernel
+def scatter(frame: Frame, examples: Span, outputs: Array) -> None:
+    results = Array(frame.results, outputs.dtype, (), [frame.result_stride])
+    for example in examples.each():
+        for j in _ragged(outputs):
+            results[frame.position + example, j] = outputs[example, j.upto(None)]
+
+
+@kernel
+def gather_sparse(
+    frame: Frame,
+    examples: Span,
+    given: np.dtype[Any],
+    index: np.dtype[Any],
+    first: Value,
+    inputs: Sparse,
+) -> None:
+    """Copy the round's rows of a CSR matrix in, from entry `first` on."""
+    starts, columns = Array(frame.row_starts, index), Array(frame.columns, index)
+    values, entry = Array(frame.inputs, given), Variable(first)
+    for example in examples.each():
+        row = frame.row(example)
+        inputs.starts[example] = entry.value
+        for source in loop(starts[row], starts[row + 1]):
+            inputs.columns[entry.value], inputs.values[entry.value] = (
+                columns[source],
+                values[source],
+            )
+            entry.value += 1
+        inputs.stops[example] = entry.value
+
+
+@kernel
+def list_nonzeros(frame: Frame, examples: Span, dense: Array, first: Value, inputs: Sparse) -> None:
+    """Make sparse rows of dense ones, from entry `first` on, with no branch to mispredict."""
+    entry = Variable(first)
+    for example in examples.each():
+        inputs.starts[example] = entry.value
+        for k in loop(0, dense.shape[1]):
+            value = dense[example, k]
+            inputs.columns[entry.value], inputs.values[entry.value] = k, value
+            entry.value += value.view(f"i{dense.dtype.itemsize}") != 0
+        inputs.stops[example] = entry.value
+
+
+@kernel
+def list_by_unit(frame: Frame, examples: Span, by_example: Sparse, by_unit: Sparse) -> None:
+    """Transpose sparse rows, by counting sort."""
+    starts, stops, fan_in = by_unit.starts, by_unit.stops, by_unit.starts.shape[0]
+
+    def entries() -> Iterator[tuple[Value, Value, Value]]:
+        for example in examples.each():
+            for k, (value,) in by_example.terms([example]):
+                yield example, k, value
+
+    for k in loop(0, fan_in):
+        stops[k] = 0
+    for _, k, _ in entries():
+        stops[k] += 1
+    total = Variable(0)
+    for k in loop(0, fan_in):
+        count = stops[k]
+        starts[k] = stops[k] = total.value
+        total.value += count
+    for example, k, value in entries():
+        entry = stops[k]
+        by_unit.columns[entry], by_unit.values[entry], stops[k] = example, value, entry + 1

@@ -1,0 +1,119 @@
+"""The change of the weights: an optimizer's rule, with masks, L2, decay and clipping around it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deltaprop.engine.frame import PENALTY, SQUARED_GRADIENT
+from deltaprop.engine.kernel import Frame, Span, kernel
+from deltaprop.engine.kernels.products import descent_tiles
+from deltaprop.engine.kernels.tile import Sparse, Tile
+from deltaprop.engine.llvm import Array, Lanes, Value, Variable, loop, vectors
+from deltaprop.rules.optimizers import Optimizer
+
+PACE_SIZE = 4  # room for what `Optimizer.pace` returns
+
+
+class Block(NamedTuple):
+    """A rectangle of one layer's weights, or of its biases, with all that changing them takes."""
+
+    weights: Any  # [from, to]
+    memory: Any  # the optimizer's: [slot, from, to]
+    mask: Any  # None if all connections are present
+    optimizer: Optimizer
+    pace: Any
+    decays: float  # 1 for weights, 0 for biases
+    tally: Any  # for the L2 penalty; None without L2
+
+
+@kernel
+def set_pace(frame: Frame, optimizer: Optimizer, pace: Array) -> None:
+    for place, number in enumerate(optimizer.pace(frame.rate, frame.step)):
+        pace[place] = number
+
+
+@kernel
+def descend(
+    frame: Frame, examples: Span, inputs: Array | Sparse, deltas: Array, block: Block
+) -> None:
+    """Change weights as soon as their descent is in registers: for a batch of one round."""
+    with _changing(frame, block) as change:
+        for tile in descent_tiles(examples, inputs, deltas, block.weights.shape[0]):
+            change(tile)
+
+
+@kernel
+def measure_descent(frame: Frame, shares: Array, mask: Array | None, tally: Array) -> None:
+    squares = Variable(shares.filled(0))
+    for k, j, descent in _totals(shares):
+        squares.value += np.square(descent if mask is None else _masked(descent, mask[k, j]))
+    tally[SQUARED_GRADIENT] += squares.value.sum()
+
+
+@kernel
+def clear_measure(frame: Frame, tally: Array) -> None:
+    tally[SQUARED_GRADIENT] = 0
+
+
+@kernel
+def apply_descent(
+    frame: Frame, shares: Array, block: Block, clip: float | None, tallies: Array
+) -> None:
+    """Change weights by the sum of the members' descents, shortened to length `clip` at most."""
+    if clip is not None:
+        squares = Variable(0.0)
+        for member in loop(0, tallies.shape[0]):
+            squares.value += tallies[member, SQUARED_GRADIENT]
+        factor = clip / np.maximum(np.sqrt(squares.value), clip)
+    with _changing(frame, block) as change:
+        for k, j, descent in _totals(shares):
+            change([(k, j, descent if clip is None else descent * factor)])
+
+
+def _masked(descent: Value, mask: Value) -> Value:
+    bits: Value = descent.view(mask.dtype) & mask
+    return bits.view(descent.dtype)
+
+
+def _totals(shares: Array) -> Iterator[tuple[Value, Lanes, Value]]:
+    for k in loop(0, shares.shape[1]):
+        for j in vectors(shares):
+            total = Variable(shares[0, k, j])
+            for member in loop(1, shares.shape[0]):
+                total.value += shares[member, k, j]
+            yield k, j, total.value
+
+
+@contextmanager
+def _changing(frame: Frame, block: Block) -> Iterator[Callable[[Tile], None]]:
+    """Give a function that changes a tile of weights, given their descent."""
+    optimizer, slots = block.optimizer, range(block.optimizer.memory)
+    pace = tuple(block.pace[place] for place in range(len(optimizer.pace(frame.rate, frame.step))))
+    l2, shrinkage = frame.step_l2 * block.decays, optimizer.shrinkage(frame.rate * block.decays)
+    squares = Variable(block.weights.filled(0))
+
+    def change(tile: Tile) -> None:
+        tile_squares = block.weights.filled(0)
+        for k, j, descent in tile:
+            weight = block.weights[k, j]
+            if block.tally is not None:
+                descent -= l2 * weight
+                tile_squares += weight * weight
+            if block.mask is not None:
+                descent = _masked(descent, block.mask[k, j])
+            if shrinkage is not None:
+                weight -= shrinkage * weight
+            step, memory = optimizer.change(
+                descent, tuple(block.memory[s, k, j] for s in slots), pace
+            )
+            block.weights[k, j] = weight + step
+            for slot in slots:
+                block.memory[slot, k, j] = memory[slot]
+        squares.value += tile_squares
+
+    yield change
+    if block.tally is not None:
+        batch = frame.batch_stop - frame.batch_start
+        block.tally[PENALTY] += 0.5 * l2 * batch * squares.value.sum()

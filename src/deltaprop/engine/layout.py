@@ -1,0 +1,99 @@
+"""Where numbers lie in memory.
+
+A layer's weights are one matrix, [from, to]. Both axes are padded with zeros to whole vectors, and
+the biases follow as a last row. Padding stays zero, because its δ or its input always is.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deltaprop.engine import host
+from deltaprop.rules.activations import Activation
+from deltaprop.rules.losses import Loss
+
+Numbers: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+
+
+def round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+def padded(width: int, dtype: DType) -> int:
+    return round_up(width, host.lanes(dtype))
+
+
+def stride(width: int, dtype: DType) -> int:
+    """The distance between rows. Long rows take an odd number of whole cache lines, so that a walk
+    down a column uses every set of the cache, and threads that split a row share no line."""
+    line = host.CACHE_LINE // dtype.itemsize
+    lines = round_up(width, line) // line
+    return padded(width, dtype) if lines < 6 else (lines | 1) * line
+
+
+def zeros(size: int, dtype: DType) -> Numbers:
+    """Zeros that share no cache line with anything else."""
+    line = host.CACHE_LINE // dtype.itemsize
+    host.require_memory(size * dtype.itemsize, "This network")
+    spacious = np.zeros(size + 2 * line, dtype)
+    start = -spacious.ctypes.data % host.CACHE_LINE // dtype.itemsize
+    return spacious[start : start + size]
+
+
+def matrix(rows: int, width: int, dtype: DType) -> Numbers:
+    distance = stride(width, dtype)
+    return zeros(rows * distance, dtype).reshape(rows, distance)[:, : padded(width, dtype)]
+
+
+class Planes:
+    """`count` numbers for each weight and bias: the weights themselves, a memory, or descents."""
+
+    def __init__(self, sizes: Sequence[int], dtype: DType, count: int) -> None:
+        self.sizes = sizes
+        shapes = [(padded(a, dtype) + 1, stride(b, dtype)) for a, b in pairwise(sizes)]
+        starts = list(accumulate(map(math.prod, shapes), initial=0))
+        self.flat = matrix(count, starts[-1], dtype)
+        self.layers = [
+            self.flat[:, start:stop].reshape(count, *shape)[:, :, : padded(size, dtype)]
+            for (start, stop), shape, size in zip(pairwise(starts), shapes, sizes[1:], strict=True)
+        ]
+
+    def weights(self) -> list[Numbers]:
+        """Views without padding, [plane, from, to]."""
+        return [m[:, :a, :b] for m, (a, b) in zip(self.layers, pairwise(self.sizes), strict=True)]
+
+    def biases(self) -> list[Numbers]:
+        return [m[:, -1, :size] for m, size in zip(self.layers, self.sizes[1:], strict=True)]
+
+    def __reduce__(self) -> Any:
+        """Pickle without padding, which depends on the CPU."""
+        return Planes, (self.sizes, self.flat.dtype, len(self.flat)), self.weights() + self.biases()
+
+    def __setstate__(self, saved: list[Numbers]) -> None:
+        for view, numbers in zip(self.weights() + self.biases(), saved, strict=True):
+            view[:] = numbers
+
+
+class Model(NamedTuple):
+    """A network, as the engine sees it."""
+
+    sizes: tuple[int, ...]
+    dtype: DType
+    activations: tuple[Activation, ...]  # one for each layer after the input
+    loss: Loss
+    bias: bool
+    parameters: Planes
+    masks: (
+        Planes | None
+    )  # integers: all bits set for each bias, and each connection that is present
+
+    def cut_absent_connections(self) -> None:
+        """Undo whatever a user has written where there is no connection."""
+        if self.masks is not None:
+            bits = self.parameters.flat.view(self.masks.flat.dtype)
+            bits &= self.masks.flat

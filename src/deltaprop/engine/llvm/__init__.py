@@ -1,0 +1,22 @@
+"""The only code that speaks LLVM IR.
+
+A kernel is an ordinary Python function that is run once, on symbols. Each operation on a symbol
+writes an instruction, so Python's own loops unroll, while `loop` and `when` become branches.
+"""
+
+from deltaprop.engine.llvm.arrays import Array, Lanes, vectors
+from deltaprop.engine.llvm.flow import Variable, cases, loop, repeat, when
+from deltaprop.engine.llvm.values import Value, writing
+
+__all__ = [
+    "Array",
+    "Lanes",
+    "Value",
+    "Variable",
+    "cases",
+    "loop",
+    "repeat",
+    "vectors",
+    "when",
+    "writing",
+]

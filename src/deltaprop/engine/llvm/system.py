@@ -1,0 +1,100 @@
+"""What the driver needs and Numba lacks: pointers, calls by address, atomics and CPU flags."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from deltaprop.engine import host
+from deltaprop.engine.llvm.values import INT32, INT64, Value, builder, call, writing
+
+FLUSH_DENORMALS = 0x8040  # the flush-to-zero and denormals-are-zero bits of x86's MXCSR
+
+
+def primitive(result: Any, count: int) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function that writes IR callable from Numba, with `count` integer arguments."""
+
+    def define(write: Callable[..., Any]) -> Any:
+        def generate(context: Any, target: Any, signature: Any, arguments: Any) -> Any:
+            with writing(target):
+                code = write(*arguments)
+            return context.get_dummy_value() if result is types.void else code
+
+        typed = result(*[types.int64] * count), generate
+        typer: Callable[..., Any] = [
+            lambda context: typed,
+            lambda context, a: typed,
+            lambda context, a, b: typed,
+            lambda context, a, b, c: typed,
+        ][count]
+        return intrinsic(typer)
+
+    return define
+
+
+def call_address(address: Value, *arguments: Value) -> None:
+    """Call a C function that returns nothing."""
+    codes = [argument.code for argument in arguments]
+    kind = ir.FunctionType(ir.VoidType(), [code.type for code in codes])
+    builder().call(builder().inttoptr(address.code, kind.as_pointer()), codes)
+
+
+@primitive(types.void, 3)
+def call_kernel(address: Any, arguments: Any, frame: Any) -> None:
+    call_address(Value(address), Value(arguments), Value(frame))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def pointer(context: Any, address: Any, element: Any) -> Any:
+    """The address as a pointer to elements of a NumPy type."""
+    kind = types.CPointer(element.dtype)
+
+    def generate(context: Any, target: Any, signature: Any, arguments: Any) -> Any:
+        return target.inttoptr(arguments[0], context.get_value_type(kind))
+
+    return kind(types.int64, element), generate
+
+
+@primitive(types.int64, 1)
+def atomic_read(address: Any) -> Any:
+    return builder().load_atomic(builder().inttoptr(address, INT64.as_pointer()), "acquire", 8)
+
+
+@primitive(types.void, 1)
+def atomic_increment(address: Any) -> None:
+    builder().atomic_rmw(
+        "add", builder().inttoptr(address, INT64.as_pointer()), INT64(1), "acq_rel"
+    )
+
+
+@primitive(types.void, 0)
+def pause() -> None:
+    """Tell the core that this is a spin loop."""
+    if host.IS_X86:
+        call("llvm.x86.sse2.pause", ir.VoidType())
+
+
+@primitive(types.void, 0)
+def yield_core() -> None:
+    call("SwitchToThread" if os.name == "nt" else "sched_yield", INT32)
+
+
+@primitive(types.int64, 0)
+def float_flags() -> Any:
+    """The thread's floating-point flags. Only x86 is slow on denormals, so only it has any here."""
+    if not host.IS_X86:
+        return INT64(0)
+    slot = builder().alloca(INT32)
+    call("llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
+    return builder().zext(builder().load(slot), INT64)
+
+
+@primitive(types.void, 1)
+def set_float_flags(flags: Any) -> None:
+    if host.IS_X86:
+        slot = builder().alloca(INT32)
+        builder().store(builder().trunc(flags, INT32), slot)
+        call("llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)

@@ -1,0 +1,106 @@
+"""Running a network without changing it. Any number of threads may do so at once."""
+
+import math
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deltaprop.engine.driver import quick_predictor
+from deltaprop.engine.examples import Examples
+from deltaprop.engine.kernels.units import Units
+from deltaprop.engine.layout import Model, Numbers
+from deltaprop.engine.program import Program
+from deltaprop.engine.task import WAKING_COST, Task, weight_vectors
+
+
+class Derivatives(NamedTuple):
+    """The mean error over some examples, and its gradient."""
+
+    error: float
+    weights: list[Numbers]
+    biases: list[Numbers]
+
+
+class Reader:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._idle: dict[Any, list[Program]] = defaultdict(list)  # pop and append are atomic
+        self._few_rows = WAKING_COST // weight_vectors(model)
+
+    def outputs(self, inputs: Any, layer: int, threads: int | None = None) -> Numbers | None:
+        """A layer's activations, or None if an input is not finite."""
+        count, model = inputs.shape[0], self.model
+        results = np.empty((count, model.sizes[layer]), model.dtype)
+        if not count:
+            return results
+        if count > self._few_rows or type(inputs) is not np.ndarray:
+            error = self._sweep("predict", Examples(inputs), threads, results, layer)
+            return None if math.isnan(error) else results
+        model.cut_absent_connections()
+        idle = self._idle[inputs.dtype, layer, (count - 1).bit_length()]
+        try:
+            program = idle.pop()
+        except IndexError:
+            program = Program(model, self._task("predict", Examples(inputs), 1, layer))
+        finite = quick_predictor(inputs.dtype, model.dtype)(program.team.address, inputs, results)
+        idle.append(program)
+        return results if finite else None
+
+    def error(self, examples: Examples, threads: int | None = None) -> float:
+        return self._sweep("evaluate", examples, threads)
+
+    def input_deltas(self, examples: Examples, threads: int | None = None) -> Numbers:
+        """−∂E/∂x of each example."""
+        results = np.empty((examples.size(), self.model.sizes[0]), self.model.dtype)
+        self._sweep("differentiate", examples, threads, results, readout=0)
+        results *= examples.size()
+        return results
+
+    def derivatives(
+        self, examples: Examples, threads: int | None = None, trace: list[Units] | None = None
+    ) -> Derivatives:
+        """Run both passes. `trace`, if given, receives the first example's numbers in each layer."""
+        task = self._task("differentiate", examples, threads, None)
+        program = self._borrow(task)
+        error, descents, masks = program.sweep(examples), program.work.descents, self.model.masks
+        assert descents is not None
+        weights = [-shares.sum(axis=0) for shares in descents.weights()]
+        if masks is not None:
+            weights = [np.where(m[0], w, 0) for w, m in zip(weights, masks.weights(), strict=True)]
+        biases = [-shares.sum(axis=0) for shares in descents.biases()]
+        if trace is not None:
+            for units, size in zip(program.work.layers[1:], self.model.sizes[1:], strict=True):
+                trace.append(Units(*(array[0, :size].copy() for array in units)))
+        self._give_back(program, error)
+        return Derivatives(error, weights, biases)
+
+    def _sweep(
+        self,
+        goal: Any,
+        examples: Examples,
+        threads: int | None,
+        results: Numbers | None = None,
+        readout: int | None = None,
+    ) -> float:
+        program = self._borrow(self._task(goal, examples, threads, readout))
+        error = program.sweep(examples, results)
+        self._give_back(program, error)
+        return error
+
+    def _task(
+        self, goal: Any, examples: Examples, threads: int | None, readout: int | None
+    ) -> Task:
+        batch = 1 << (examples.size() - 1).bit_length()  # so that a few programs serve every size
+        return Task(goal, examples.source(self.model), batch, threads, examples.labelled(), readout)
+
+    def _borrow(self, task: Task) -> Program:
+        self.model.cut_absent_connections()
+        try:
+            return self._idle[task].pop()
+        except IndexError:
+            return Program(self.model, task)
+
+    def _give_back(self, program: Program, error: float) -> None:
+        if math.isfinite(error):  # or else a NaN may linger in its padding
+            self._idle[program.task].append(program)

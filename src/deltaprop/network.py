@@ -1,0 +1,286 @@
+"""`Network`: a layered feed-forward network, and all that one does with it."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from deltaprop import building, checks, training
+from deltaprop.engine.kernels.units import Units
+from deltaprop.engine.layout import DType, Model, Numbers
+from deltaprop.engine.learner import Learner, Method
+from deltaprop.engine.reader import Reader
+from deltaprop.rules.activations import Activation
+from deltaprop.rules.losses import Loss
+from deltaprop.rules.optimizers import Adam, Optimizer
+from deltaprop.rules.rule import FRACTION, NOT_NEGATIVE, POSITIVE, whole_number
+from deltaprop.training import History
+from deltaprop.views import LayerViews
+
+
+@dataclass(frozen=True)
+class Step:
+    """One example's way through the network and back. Lists begin at the layer after the input."""
+
+    inputs: Numbers
+    error: float
+    sums: list[Numbers]
+    activations: list[Numbers]
+    deltas: list[Numbers]
+    """δ = −∂E/∂(sum)"""
+    gradients: list[Numbers]
+    """∂E/∂w, shaped like the weights"""
+
+
+class Network:
+    """A feed-forward network with random weights.
+
+    Args:
+        sizes: The number of units in each layer, from input to output.
+        activation: Of the hidden layers: a name, an object such as `Gaussian(mu=0, sigma=1)`, or
+            a list with one for each.
+        output: Of the output layer: the same choices, or "softmax".
+        loss: A name or an object. By default, cross-entropy after softmax, else "squared_error".
+        bias: Whether units have biases.
+        masks: For each layer of weights, None or booleans of shape (fan_in, fan_out) that say which
+            connections are present.
+        density: The share of connections to keep, at random: one number, or one for each layer.
+        dtype: "float32" or "float64".
+        seed: Fixes the weights, the random masks, the shuffles and dropout. None draws one.
+
+    >>> from deltaprop import SGD
+    >>> X, T = [[0, 0], [0, 1], [1, 0], [1, 1]], [[0], [1], [1], [0]]
+    >>> net = Network([2, 4, 1])
+    >>> net.train(X, T, optimizer=SGD(0.5, momentum=0.9), epochs=10_000, target_error=1e-3).converged
+    True
+    >>> net.predict(X).round().ravel().tolist()
+    [0.0, 1.0, 1.0, 0.0]
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: str | Activation | Sequence[str | Activation] = "sigmoid",
+        output: str | Activation = "sigmoid",
+        loss: str | Loss | None = None,
+        bias: bool = True,
+        masks: Sequence[ArrayLike | None] | None = None,
+        dtype: DTypeLike = "float32",
+        seed: int | None = 0,
+        density: float | Sequence[float] = 1.0,
+    ) -> None:
+        random = np.random.default_rng(
+            None if seed is None else whole_number("seed", seed, least=0)
+        )
+        model = building.build_model(sizes, activation, output, loss, bias, dtype)
+        model = building.connect(model, masks, density, random)
+        building.randomise(model, random)
+        self.__setstate__((model, int(random.integers(2**63)), None))
+
+    @classmethod
+    def from_model(cls, model: Model, seed: int = 0) -> Self:
+        """For the package's estimators, which choose their own first weights."""
+        net = cls.__new__(cls)
+        net.__setstate__((model, seed, None))
+        return net
+
+    def __getstate__(self) -> tuple[Model, int, Learner | None]:
+        return self._model, self._seed, self._learner
+
+    def __setstate__(self, state: tuple[Model, int, Learner | None]) -> None:
+        self._model, self._seed, self._learner = state
+        self._reader = Reader(self._model)
+        self._training = threading.Lock()
+
+    def __repr__(self) -> str:
+        *hidden, output = self.activations
+        activation = hidden[0] if len(set(hidden)) == 1 else hidden
+        return (
+            f"Network({list(self.sizes)}, activation={activation}, output={output}, "
+            f"loss={self.loss}, dtype='{self.dtype}')"
+        )
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self._model.sizes
+
+    @property
+    def activations(self) -> tuple[Activation, ...]:
+        """One for each layer after the input."""
+        return self._model.activations
+
+    @property
+    def loss(self) -> Loss:
+        return self._model.loss
+
+    @property
+    def dtype(self) -> DType:
+        return self._model.dtype
+
+    @property
+    def weights(self) -> LayerViews:
+        """For each layer, the live weights, of shape (fan_in, fan_out)."""
+        self._model.cut_absent_connections()
+        return LayerViews("weights", [planes[0] for planes in self._model.parameters.weights()])
+
+    @weights.setter
+    def weights(self, layers: Sequence[ArrayLike]) -> None:
+        self.weights[:] = layers
+
+    @property
+    def biases(self) -> LayerViews:
+        """For each layer, the live biases. With `bias=False` they are read-only zeros."""
+        views = [planes[0] for planes in self._model.parameters.biases()]
+        for view in views:
+            view.flags.writeable = self._model.bias
+        return LayerViews("biases", views)
+
+    @biases.setter
+    def biases(self, layers: Sequence[ArrayLike]) -> None:
+        self.biases[:] = layers
+
+    @property
+    def masks(self) -> list[Numbers]:
+        """For each layer, a copy of which connections are present."""
+        if self._model.masks is None:
+            return [np.ones(weights.shape, bool) for weights in self.weights]
+        return [planes[0] != 0 for planes in self._model.masks.weights()]
+
+    def train(
+        self,
+        X: ArrayLike,
+        T: ArrayLike,
+        optimizer: Optimizer | None = None,
+        batch_size: int | Literal["full"] | None = None,
+        epochs: int = 100,
+        target_error: float | None = None,
+        shuffle: bool = True,
+        threads: int | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        l2: float = 0.0,
+        dropout: float | Sequence[float] = 0.0,
+        clip: float | None = None,
+        validation: tuple[ArrayLike, ArrayLike] | None = None,
+        patience: int | None = 10,
+        callback: Callable[[History], object] | None = None,
+        progress: bool = True,
+    ) -> History:
+        """Train by backpropagation. With an optimizer equal to the last one, carry on from there.
+
+        Args:
+            X: Inputs, (examples, inputs): an array, or a SciPy sparse matrix.
+            T: Targets, (examples, outputs). After softmax, integer labels will do.
+            optimizer: `SGD`, `Adam` (the default) or `RProp`.
+            batch_size: Examples in a step, or "full". By default 1 for SGD, 32 for Adam, and all
+                for RProp.
+            epochs: The most passes over the examples.
+            target_error: Stop once the mean error is below this.
+            shuffle: Visit the examples in a new order each epoch.
+            threads: The most threads to use. By default, the cores that are available.
+            sample_weight: How much each example counts, relative to the mean.
+            l2: Adds ½·l2·Σw² to what is minimised. Biases are exempt.
+            dropout: The chance that a hidden unit is silenced: one number, or one for each layer.
+            clip: Shorten each step's gradient to this length at most.
+            validation: (X, T), whose error is measured after each epoch.
+            patience: Stop after so many epochs without a new lowest validation error, and end with
+                the weights that had it. None only records the errors.
+            callback: Called with the history after each epoch. A true result stops training.
+            progress: Show a bar on long runs, in a terminal or notebook.
+
+        Raises:
+            DivergenceError: The error ran away. The weights are left finite.
+        """
+        model, optimizer = self._model, Adam() if optimizer is None else optimizer
+        if not isinstance(optimizer, Optimizer):
+            raise TypeError(
+                f"optimizer must be SGD(...), Adam(...) or RProp(...), not {optimizer!r}"
+            )
+        examples = checks.check_examples(model, X, T, sample_weight)
+        batch = optimizer.customary_batch if batch_size is None else batch_size
+        rates = building.per_layer("dropout", dropout, len(model.sizes) - 2)
+        method = Method(
+            batch_size=examples.size() if batch == "full" else whole_number("batch_size", batch),
+            shuffle=bool(shuffle),
+            seed=self._seed,
+            dropout=tuple(FRACTION.check("dropout", rate) for rate in rates),
+            l2=NOT_NEGATIVE.check("l2", l2),
+            clip=None if clip is None else POSITIVE.check("clip", clip),
+            threads=_check_threads(threads),
+        )
+        target = (
+            -math.inf if target_error is None else NOT_NEGATIVE.check("target_error", target_error)
+        )
+        if not (
+            validation is None or (isinstance(validation, tuple | list) and len(validation) == 2)
+        ):
+            raise TypeError("validation must be a pair (X, T)")
+        if not (callback is None or callable(callback)):
+            raise TypeError(f"callback must be a function of the history, not {callback!r}")
+        watcher = training.Watcher(
+            self._reader,
+            checks.check_examples(model, *validation, suffix=" of validation")
+            if validation
+            else None,
+            None if patience is None else whole_number("patience", patience),
+            callback,
+            method.threads,
+        )
+        epochs = whole_number("epochs", epochs)
+        if not self._training.acquire(blocking=False):
+            raise RuntimeError("This network is already being trained")
+        try:
+            if self._learner is None or self._learner.optimizer != optimizer:
+                self._learner = Learner(model, optimizer)
+            return training.train(
+                self._learner, examples, method, epochs, watcher, target, progress
+            )
+        finally:
+            self._training.release()
+
+    def predict(self, X: ArrayLike, threads: int | None = None) -> Numbers:
+        """The output activations, of shape (examples, outputs)."""
+        model = self._model
+        inputs = checks.as_inputs(model, X)
+        results = self._reader.outputs(inputs, len(model.sizes) - 1, _check_threads(threads))
+        if results is None:
+            checks.require_finite(inputs, model.dtype, "X")
+        assert results is not None
+        return results
+
+    def error(
+        self,
+        X: ArrayLike,
+        T: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        threads: int | None = None,
+    ) -> float:
+        """The mean error of the present weights on these examples."""
+        examples = checks.check_examples(self._model, X, T, sample_weight)
+        return self._reader.error(examples, _check_threads(threads))
+
+    def explain(self, x: ArrayLike, t: ArrayLike) -> Step:
+        """Run one example forward and backward, changing nothing, and return every number met."""
+        target = np.asarray(t)
+        examples = checks.check_examples(
+            self._model, x, target if target.ndim == 2 else target[np.newaxis]
+        )
+        if examples.size() != 1:
+            raise ValueError(f"explain takes one example, not {examples.size()}")
+        trace: list[Units] = []
+        error, gradients, _ = self._reader.derivatives(examples, trace=trace)
+        sums, activations, deltas = map(list, zip(*trace, strict=True))
+        inputs = (
+            examples.inputs
+            if isinstance(examples.inputs, np.ndarray)
+            else examples.inputs.toarray()
+        )
+        return Step(inputs[0].astype(self.dtype), error, sums, activations, deltas, gradients)
+
+
+def _check_threads(threads: int | None) -> int | None:
+    return None if threads is None else whole_number("threads", threads)

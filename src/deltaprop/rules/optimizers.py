@@ -1,0 +1,167 @@
+"""Optimizers: how one weight changes, given its descent −∂E/∂w = δ·y."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, TypeAlias, final
+
+import numpy as np
+
+from deltaprop.rules.rule import (
+    ABOVE_ONE,
+    FRACTION,
+    NOT_NEGATIVE,
+    POSITIVE,
+    PROPER_FRACTION,
+    Real,
+    Rule,
+)
+from deltaprop.rules.schedules import Schedule
+
+Reals: TypeAlias = tuple[Real, ...]
+
+
+@dataclass(frozen=True)
+class Optimizer(Rule, ABC):
+    rate: float
+    schedule: Schedule | None = field(default=None, kw_only=True, metadata={"compiled": False})
+
+    customary_batch: ClassVar[int | Literal["full"]]
+
+    def __post_init__(self) -> None:
+        self._require(rate=POSITIVE)
+        if self.schedule is not None and not callable(self.schedule):
+            raise TypeError(f"schedule must be a function of the epoch, not {self.schedule!r}")
+
+    @property
+    @abstractmethod
+    def memory(self) -> int:
+        """How many numbers it remembers for each weight. They start at zero."""
+
+    def pace(self, rate: Real, step: Real) -> Reals:
+        """What all weights share in this step, the first being step 1."""
+        return (rate,)
+
+    def shrinkage(self, rate: Real) -> Real | None:
+        """The share of itself that each weight, but no bias, loses in a step."""
+        return None
+
+    @abstractmethod
+    def change(self, descent: Real, memory: Reals, pace: Reals) -> tuple[Real, Reals]:
+        """Δw, and what to remember."""
+
+
+@final
+@dataclass(frozen=True)
+class SGD(Optimizer):
+    """The textbook rule: Δw(n) = rate·δ·y + momentum·Δw(n − 1).
+
+    With `nesterov`, the weight moves by the change that the rule would make next.
+
+    >>> SGD(rate=0.5, momentum=0.5).change(descent=2.0, memory=(1.0,), pace=(0.5,))
+    (1.5, (1.5,))
+    """
+
+    rate: float = 0.1
+    momentum: float = 0.0
+    nesterov: bool = False
+
+    customary_batch = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require(momentum=FRACTION)
+        object.__setattr__(self, "nesterov", bool(self.nesterov))
+
+    @property
+    def memory(self) -> int:
+        return 1 if self.momentum else 0
+
+    def change(self, descent: Real, memory: Reals, pace: Reals) -> tuple[Real, Reals]:
+        (rate,) = pace
+        if not self.momentum:
+            return rate * descent, ()
+        (previous,) = memory
+        change = rate * descent + self.momentum * previous
+        return (rate * descent + self.momentum * change if self.nesterov else change), (change,)
+
+
+@final
+@dataclass(frozen=True)
+class Adam(Optimizer):
+    """Δw = rate·m̂ / (√v̂ + ε) − rate·decay·w (Kingma and Ba; decay after Loshchilov and Hutter).
+
+    m and v are running means of the descent and its square; m̂ and v̂ correct them for starting at
+    zero. With `raw_epsilon`, ε is added to √v before that correction, as scikit-learn does.
+    """
+
+    rate: float = 0.001
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+    decay: float = 0.0
+    raw_epsilon: bool = False
+
+    customary_batch = 32
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require(beta1=FRACTION, beta2=FRACTION, epsilon=POSITIVE, decay=NOT_NEGATIVE)
+        object.__setattr__(self, "raw_epsilon", bool(self.raw_epsilon))
+
+    @property
+    def memory(self) -> int:
+        return 2
+
+    def pace(self, rate: Real, step: Real) -> Reals:
+        correction = np.sqrt(1 - self.beta2**step)
+        epsilon = self.epsilon if self.raw_epsilon else self.epsilon * correction
+        # An ε that float32 rounds to zero would make 0 / 0 of every weight at rest.
+        return rate * correction / (1 - self.beta1**step), np.maximum(epsilon, 1e-37)
+
+    def shrinkage(self, rate: Real) -> Real | None:
+        return rate * self.decay if self.decay else None
+
+    def change(self, descent: Real, memory: Reals, pace: Reals) -> tuple[Real, Reals]:
+        (m, v), (rate, epsilon) = memory, pace
+        m = self.beta1 * m + (1 - self.beta1) * descent
+        v = self.beta2 * v + (1 - self.beta2) * descent * descent
+        return rate * (m / (np.sqrt(v) + epsilon)), (m, v)
+
+
+@final
+@dataclass(frozen=True)
+class RProp(Optimizer):
+    """Each weight takes a stride of its own, downhill, whatever the slope's size (iRprop⁻).
+
+    The stride starts at `rate` and grows while the descent keeps its sign. When the sign flips, the
+    stride shrinks and the weight rests for one step. It is meant for full batches.
+    """
+
+    rate: float = 0.01
+    grow: float = 1.2
+    shrink: float = 0.5
+    smallest: float = 1e-6
+    largest: float = 50.0
+
+    customary_batch = "full"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require(grow=ABOVE_ONE, shrink=PROPER_FRACTION, smallest=POSITIVE, largest=POSITIVE)
+        if self.smallest > self.largest:
+            raise ValueError("RProp's smallest stride must not exceed its largest")
+        if self.schedule is not None:
+            raise ValueError("RProp takes no schedule: it adapts its own strides")
+
+    @property
+    def memory(self) -> int:
+        return 2
+
+    def change(self, descent: Real, memory: Reals, pace: Reals) -> tuple[Real, Reals]:
+        (previous, stride), (rate,) = memory, pace
+        agreement = np.sign(descent) * previous
+        factor = np.where(agreement > 0, self.grow, np.where(agreement < 0, self.shrink, 1.0))
+        stride = np.where(stride > 0, stride, rate) * factor
+        stride = np.minimum(np.maximum(stride, self.smallest), self.largest)
+        direction = np.where(agreement < 0, 0.0, np.sign(descent))
+        return direction * stride, (direction, stride)
