@@ -1,9 +1,11 @@
+from itertools import cycle
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from deltaprop.engine import program
-from deltaprop.engine.task import Sharing
+from deltaprop.engine import host, program
+from deltaprop.engine.sharing import Sharing, Way
 
 settings.register_profile(
     "seeded",
@@ -19,11 +21,14 @@ settings.load_profile("seeded")
 def force_sharing(monkeypatch):
     """Make a team share work in a given way, however little that pays."""
 
-    def force(members, by_units, rows_each):
+    def force(members, ways, rows_each):
         def share(model, task):
-            if by_units:
-                return Sharing(members, True, min(task.batch, rows_each * members))
-            return Sharing(members, False, members * min(-(-task.batch // members), rows_each))
+            least = (members - 1) * host.CACHE_LINE // model.dtype.itemsize
+            chosen = [
+                Way.WEIGHTS if way is Way.UNITS and size <= least else way
+                for way, size in zip(cycle(ways), model.sizes[:-1])
+            ]
+            return Sharing(members, min(task.batch, rows_each * members), (*chosen, Way.EXAMPLES))
 
         monkeypatch.setattr(program, "share", share)
 

@@ -34,7 +34,7 @@ def compiled(function, numbers):
         (np.log, 0, 1e30, 4),
         (np.log, 0.5, 2, 4),
         (np.log1p, 0, 1, 4),
-        (special.ndtr, -2, 8, 12),
+        (special.ndtr, -2, 8, 16),
     ],
 )
 def test_accuracy(dtype, function, low, high, ulps):

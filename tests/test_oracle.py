@@ -11,6 +11,7 @@ from scipy import sparse
 
 import deltaprop as dp
 from deltaprop.engine import blocking, host
+from deltaprop.engine.sharing import Way
 from deltaprop.rules import activations, losses
 
 SOFTPLUS = dp.Custom(lambda z: math.log1p(math.exp(z)), lambda z: 1 / (1 + math.exp(-z)))
@@ -32,7 +33,9 @@ TOLERANCE = {"float32": 2e-5, "float64": 1e-10}
 
 widths = st.one_of(st.integers(2, 19), st.integers(20, 150))
 shapes = st.lists(widths, min_size=2, max_size=4)
-sharings = st.tuples(st.integers(1, 4), st.booleans(), st.sampled_from([3, 16, 64]))
+sharings = st.tuples(
+    st.integers(1, 4), st.tuples(*[st.sampled_from(Way)] * 3), st.sampled_from([3, 16, 64])
+)
 seeds = st.integers(0, 2**32)
 
 
@@ -201,7 +204,7 @@ def test_dropout_is_backpropagation_through_the_surviving_units(hidden):
 @given(sharing=sharings)
 def test_shuffles_and_dropout_do_not_depend_on_the_team(force_sharing, sharing):
     results = []
-    for team in ((1, False, 64), sharing):
+    for team in ((1, [Way.EXAMPLES], 64), sharing):
         force_sharing(*team)
         net, X, T = make([9, 110, 70, 4], dp.Tanh(), HEADS[0], 50, seed=1)
         net.train(X, T, dp.SGD(0.01, 0.9), 16, epochs=3, dropout=[0.2, 0.5])

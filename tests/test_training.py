@@ -13,6 +13,7 @@ import pytest
 import deltaprop as dp
 from deltaprop import progress
 from deltaprop.engine import team
+from deltaprop.engine.sharing import Way
 
 
 def classifier(**options):
@@ -47,11 +48,11 @@ def test_another_optimizer_starts_afresh(blobs):
     assert same_bits(used, fresh)
 
 
-@pytest.mark.parametrize("by_units", [False, True])
+@pytest.mark.parametrize("way", Way)
 def test_the_same_seed_gives_the_same_bits_however_the_run_is_sliced(
-    blobs, force_sharing, monkeypatch, by_units
+    blobs, force_sharing, monkeypatch, way
 ):
-    force_sharing(3, by_units, 8)
+    force_sharing(2, [way], 8)
     first, again, other = classifier(seed=1), classifier(seed=1), classifier(seed=2)
     first.train(*blobs, batch_size=100, epochs=2)
     monkeypatch.setattr(team, "SLICE_SECONDS", 0)
@@ -130,7 +131,7 @@ def test_divergence_is_reported_and_leaves_a_network_that_can_learn(blobs, dtype
 
 @pytest.mark.parametrize("batch", [32, "full"])
 def test_ctrl_c_leaves_a_usable_network(blobs, force_sharing, batch):
-    force_sharing(2, False, 16)
+    force_sharing(2, [Way.EXAMPLES], 16)
     net = classifier()
     before = net.train(*blobs, batch_size=batch, epochs=1).errors[0]
     threading.Timer(0.2, _thread.interrupt_main).start()

@@ -44,7 +44,7 @@ def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:
     if type(values) is np.ndarray and values.dtype in PRECISIONS:
         return values
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":

@@ -68,9 +68,8 @@ class Supervisor:
         if optimizer.schedule is None:
             return np.full(epochs, optimizer.rate)
         factors = map(optimizer.schedule, range(done, done + epochs))
-        return optimizer.rate * np.array(
-            [NOT_NEGATIVE.check("The schedule's factor", f) for f in factors]
-        )
+        checked = [NOT_NEGATIVE.check("The schedule's factor", factor) for factor in factors]
+        return np.array(checked) * optimizer.rate
 
     def should_stop(self, history: History) -> bool:
         return False
@@ -125,6 +124,7 @@ def train(
 ) -> History:
     history, model = History(), learner.model
     errors, bar = history.errors, ProgressBar(epochs, progress)
+    model.cut_absent_connections()
     if not _all_finite(model):
         raise ValueError("The network's weights or biases hold NaN or infinity, so it cannot train")
     sound, reader = Snapshot(model), None

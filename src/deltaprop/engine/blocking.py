@@ -33,6 +33,8 @@ class Cutter:
         self, right: Numbers, tall: bool, rows: int, examples: range | None = None
     ) -> Iterator[Block]:
         """Cut `right` for a left operand of so many rows. If its rows are examples, say which."""
+        if not rows:
+            return
         depth = len(right) if examples is None else len(examples)
         used = depth * right.shape[1] * self.itemsize
         copying = tall and rows >= PACKING_ROWS and used > NEAR_BYTES
@@ -42,11 +44,15 @@ class Cutter:
                 panels = self._panels(count, *part.shape)
                 yield Block(columns, [pack(examples, part, panels)], panels)
             else:
-                yield Block(columns, [], part.reshape(len(part), count, -1).swapaxes(0, 1))
+                yield Block(
+                    columns,
+                    [],
+                    part.reshape(len(part), count, part.shape[1] // count).swapaxes(0, 1),
+                )
 
     def transposed_blocks(self, right: Numbers) -> Iterator[Block]:
         """Cut the transpose of `right`."""
-        for columns, count in self._cuts(*right.T.shape, tall=True):
+        for columns, count in self._cuts(right.shape[1], len(right), tall=True):
             panels = self._panels(count, *right[columns].T.shape)
             yield Block(columns, [pack_transposed(right[columns], panels)], panels)
 
@@ -64,7 +70,7 @@ class Cutter:
         for size, count in ((narrow + 1, wider), (narrow, panels - wider)):
             if count:
                 runs = -(-count * size * host.vectors.size * depth // BLOCK_BYTES)
-                for part in split(count, min(runs, count)):
+                for part in split(count, min(max(runs, 1), count)):
                     stop = start + (part.stop - part.start) * size * self.lanes
                     yield slice(start, stop), part.stop - part.start
                     start = stop

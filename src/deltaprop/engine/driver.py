@@ -94,15 +94,15 @@ def _collect(frame: Any, which: int) -> float:
 
 
 @inlined
-def _advance(address: int, rounds: int) -> None:
+def _advance(address: int, thread: int) -> None:
     frame = _frame_at(address)
-    thread, threads = frame.thread, frame.threads
+    threads = frame.threads
     calls, starts = pointer(frame.calls, np.int64), pointer(frame.starts, np.int64)
     errors = pointer(frame.errors, np.float64)
     # With fewer threads than members, a thread stands in for several, to the same result.
     first, last = frame.members * thread // threads, frame.members * (thread + 1) // threads
-    while rounds and frame.epoch < frame.epochs:
-        rounds -= 1
+    while frame.rounds and frame.epoch < frame.epochs:
+        frame.rounds -= 1
         if frame.position == 0:
             frame.batch_stop = 0
             frame.rate = pointer(frame.rates, np.float64)[frame.epoch]
@@ -136,11 +136,11 @@ def _advance(address: int, rounds: int) -> None:
                 frame.epochs = frame.epoch  # the target is met, or the run has diverged
 
 
-def _drive(address: int, rounds: int) -> None:
-    """Carry on with the frame's job for so many rounds at most."""
+def _drive(address: int, thread: int) -> None:
+    """Carry on with the frame's job until it, or this slice of it, is done."""
     flags = float_flags()
     set_float_flags(flags | FLUSH_DENORMALS)
-    _advance(address, rounds)
+    _advance(address, thread)
     set_float_flags(flags)
 
 
@@ -152,10 +152,11 @@ def _predict(drive: int, address: int, inputs: Any, results: Any) -> bool:
     frame = _frame_at(address)
     frame.inputs, frame.input_stride = inputs.ctypes.data, inputs.strides[0]
     frame.results, frame.result_stride = results.ctypes.data, results.strides[0]
-    frame.examples = frame.batch_size = len(inputs)
-    frame.epoch, frame.epochs, frame.threads = 0, 1, 1
-    call_kernel(drive, address, len(inputs))
-    return _collect(frame, NOT_FINITE) == 0
+    frame.examples = frame.batch_size = frame.rounds = len(inputs)
+    frame.epoch, frame.epochs = 0, 1
+    call_kernel(drive, address, 0)
+    finite: bool = _collect(frame, NOT_FINITE) == 0
+    return finite
 
 
 @cache

@@ -17,7 +17,6 @@ _FIELDS = [
     ("tallies", _ADDRESS),
     ("signals", _ADDRESS),  # the barrier's counter and its alarm
     ("arrivals", _COUNT),  # what that counter must reach for this thread to go on
-    ("thread", _COUNT),
     ("threads", _COUNT),
     # The data
     ("inputs", _ADDRESS),  # dense rows, or a CSR matrix's values
@@ -44,6 +43,7 @@ _FIELDS = [
     ("l2", _REAL),
     ("mean_weight", _REAL),  # of the examples; 0 to weigh each batch by its own total
     # Progress
+    ("rounds", _COUNT),  # left in this slice
     ("epoch", _COUNT),
     ("step", _COUNT),
     ("batch_start", _COUNT),  # these three are places in the order

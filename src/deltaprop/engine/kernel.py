@@ -21,7 +21,7 @@ import numpy as np
 from deltaprop.engine import host
 from deltaprop.engine.compiler import KERNEL, compile_cached
 from deltaprop.engine.frame import FRAME
-from deltaprop.engine.llvm import Array, Value, Variable, loop, when
+from deltaprop.engine.llvm import Array, Symbol, Value, Variable, loop, when
 from deltaprop.engine.llvm.system import primitive
 from deltaprop.rules.rule import Rule
 
@@ -38,11 +38,11 @@ class Frame:
     def __init__(self, address: Value) -> None:
         self._address = address
 
-    def __getattr__(self, name: str) -> Value:
+    def __getattr__(self, name: str) -> Symbol:
         dtype, offset = FRAME.fields[name][:2]  # type: ignore[index]
         return Array(self._address, dtype).fixed(offset // dtype.itemsize)
 
-    def row(self, example: Any) -> Value:
+    def row(self, example: Any) -> Symbol:
         """The row of the data that an example of this round comes from."""
         row = Variable(self.position + example)
         with when(self.order != 0):
@@ -53,10 +53,10 @@ class Frame:
 class Span(NamedTuple):
     """A range of examples in the workspace, cut short in a round that does not fill it."""
 
-    first: Value
-    last: Value
+    first: Symbol
+    last: Symbol
 
-    def each(self) -> Iterator[Value]:
+    def each(self) -> Iterator[Symbol]:
         return loop(self.first, self.last)
 
 
@@ -72,7 +72,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., Call]:
     return bind
 
 
-def _flatten(argument: Any, words: list[int]) -> Hashable:
+def _flatten(argument: Any, words: list[int]) -> Any:
     """Append what varies at run time to `words`, and return the rest: the argument's form."""
     if isinstance(argument, np.ndarray):
         if argument.shape[-1] > 1 and argument.size and argument.strides[-1] != argument.itemsize:
@@ -93,10 +93,10 @@ def _flatten(argument: Any, words: list[int]) -> Hashable:
     if isinstance(argument, Rule):
         settings = [getattr(argument, name) for name in _settings(type(argument))]
         return type(argument), *[item and _flatten(item, words) for item in settings]
-    return argument  # type: ignore[no-any-return]
+    return argument
 
 
-def _symbols(form: Any, read: Callable[[], Value], frame: Frame) -> Any:
+def _symbols(form: Any, read: Callable[[], Symbol], frame: Frame) -> Any:
     """The reverse of `_flatten`, inside the kernel."""
     if type(form) is not tuple:
         return form
@@ -118,7 +118,6 @@ def _symbols(form: Any, read: Callable[[], Value], frame: Frame) -> Any:
     return tuple(items) if kind is tuple else kind(*items)
 
 
-@cache
 def _settings(rule: type[Rule]) -> list[str]:
     return [
         field.name for field in dataclasses.fields(rule) if field.metadata.get("compiled", True)

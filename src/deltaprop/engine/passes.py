@@ -1,7 +1,7 @@
 """Backpropagation, written as the kernel calls that one member of a team makes in each round.
 
 Nothing here touches a number. These generators run once, when a program is planned, and the
-driver then replays what they yielded.
+driver then replays what they yielded. Layers count from the input, which is layer 0.
 """
 
 from collections.abc import Iterator
@@ -10,20 +10,22 @@ from typing import TypeAlias
 import numpy as np
 
 from deltaprop.engine import host
-from deltaprop.engine.blocking import Cutter, split
+from deltaprop.engine.blocking import Cutter
 from deltaprop.engine.kernel import Call
 from deltaprop.engine.kernels import products, rows, units, update
 from deltaprop.engine.kernels.tile import Sparse
-from deltaprop.engine.layout import Model, Numbers, Planes, matrix, zeros
-from deltaprop.engine.task import Sharing, Task
+from deltaprop.engine.layout import Model, Numbers, Planes, matrix, padded, zeros
+from deltaprop.engine.portions import Portions
+from deltaprop.engine.sharing import Sharing, Way
+from deltaprop.engine.task import Task
 from deltaprop.engine.workspace import Workspace, sparse_rows
-from deltaprop.rules.activations import Custom, Softmax
+from deltaprop.rules.activations import Activation, Custom, Softmax
 
 MEET = None  # wait here for the whole team
 Calls: TypeAlias = Iterator[Call | None]
 
 FEW_EXAMPLES = 4  # up to this many, dot products beat transposing the weights
-ALL = slice(None)
+BIASES = slice(-1, None)  # the last row of a layer's parameters
 
 
 class Member:
@@ -36,195 +38,191 @@ class Member:
         memory: Planes | None,
         rank: int,
     ) -> None:
-        self.model, self.task, self.work, self.memory = model, task, work, memory
-        self.rank, self.members, self.by_units = rank, sharing.members, sharing.by_units
-        self.last = len(model.sizes) - 1  # layers count from the input, which is layer 0
-        self.mine = range(work.rows)[split(work.rows, self.members)[rank]]
-        self.visible = range(work.rows) if self.by_units else self.mine
-        self.tally = work.tallies[rank]
+        self.model, self.task, self.ways, self.rank = model, task, sharing.ways, rank
+        self.work, self.memory, self.my = work, memory, Portions(model, sharing, rank)
+        self.last, self.tally = len(model.sizes) - 1, work.tallies[rank]
         self.pace = zeros(update.PACE_SIZE, np.dtype(np.float64))
-        deepest = max(work.rows, *model.sizes[bool(task.source.nonzeros) :])
+        deepest = max(sharing.round_size, *model.sizes[bool(task.source.nonzeros) :])
         self.cutter = Cutter(deepest, model.parameters.flat)
 
     def each_round(self) -> Calls:
-        goal, readout = self.task.goal, self.task.readout
         if self.task.optimizer:
             yield update.set_pace(self.task.optimizer, self.pace)
         yield from self.load_inputs()
-        for layer in range(1, self.last + 1):
+        for layer in range(self.last):
             yield from self.forward(layer)
-        if goal != "predict":
-            yield from self.judge()
-        if goal in ("differentiate", "learn"):
-            for layer in range(self.last, 0, -1):
-                if self.work.layers[layer - 1].deltas is not None:
-                    yield from self.backward(layer)  # with the weights as they were
-                if readout is None:
-                    yield from self.descend(layer)
-        if readout is not None:
-            layer_units = self.work.layers[readout]
-            results = layer_units.outputs if goal == "predict" else layer_units.deltas
-            yield rows.scatter(self.mine, results[:, : self.model.sizes[readout]])
-        if goal != "evaluate":
-            yield from self.exchange()
+        if self.task.goal != "predict":
+            yield self.judge()
+        for layer in reversed(range(self.last if self.task.goes_backward() else 0)):
+            yield from self.backward(layer)  # first, so with the weights as they were
+            if self.task.readout is None:
+                yield from self.descend(layer)
+        if self.task.readout is not None:
+            yield from self.read_out(self.task.readout)
+        if set(self.ways) != {Way.EXAMPLES} and not (
+            self.ways[0] is Way.UNITS and self.task.optimizer
+        ):
+            yield MEET  # before the next round overwrites what a slower member is reading
 
     def load_inputs(self) -> Calls:
-        source, sparse = self.task.source, self.work.sparse_inputs
-        dense = self.work.layers[0].outputs[:, : self.model.sizes[0]]
-        first_entry = self.mine.start * (source.nonzeros + 1)
-        if source.index:
-            yield rows.gather_sparse(self.mine, source.dtype, source.index, first_entry, sparse)
-        else:
-            yield rows.gather(self.mine, source.dtype, dense, self.tally)
-            if sparse:
-                yield rows.list_nonzeros(self.mine, dense, first_entry, sparse)
-        yield from self.exchange()
+        (examples, columns), source = self.my.passing(0), self.task.source
+        dense, sparse = self.work.layers[0].outputs[:, columns], self.work.sparse_inputs(self.rank)
+        first_entry = examples.start * (source.nonzeros + 1)
+        if source.index_dtype:
+            kinds = source.dtype, source.index_dtype
+            yield rows.gather_sparse(
+                examples, *kinds, columns.start, columns.stop, first_entry, sparse
+            )
+            return
+        yield rows.gather(examples, source.dtype, columns.start, dense, self.tally)
+        if sparse:
+            yield rows.list_nonzeros(examples, dense, first_entry, sparse)
 
     def forward(self, layer: int) -> Calls:
-        """x_j = Σ_k w_kj · y_k + b_j, then y_j = f(x_j)."""
-        examples, columns = self.portion(layer)
-        inputs, here = self.inputs(layer), self.work.layers[layer].part(columns)
-        parameters = self.model.parameters.layers[layer - 1][0, :, columns]
-        weights, biases = parameters[: self.model.sizes[layer - 1]], parameters[-1]
-        if examples:
-            tall = len(examples) > 1 and not isinstance(inputs, Sparse)
-            for part, preparation, panels in self.cutter.blocks(weights, tall, len(examples)):
-                yield from preparation
-                start = np.broadcast_to(biases, here.sums.shape)[:, part]
-                yield products.weighted_sums(examples, inputs, panels, start, here.sums[:, part])
-        yield from self.activate(layer, examples, columns)
-        if layer < self.last and any(self.task.dropout) and (rate := self.task.dropout[layer - 1]):
-            yield units.drop(examples, rate, sum(self.model.sizes[:layer]) + columns.start, here)
-        yield from self.exchange(unless=layer == self.last and not self.splits(layer))
+        """From this layer to the next: x_j = b_j + Σ_k w_kj · y_k, then y_j = f(x_j)."""
+        examples, sources = self.my.passing(layer)
+        parameters, above = self.model.parameters.layers[layer][0], self.work.layers[layer + 1]
+        inputs, partial = self.outputs(layer, sources), self.work.partial_sums.get(layer)
+        sums = above.sums if partial is None else partial[self.rank]
+        biases = (
+            parameters[-1] if partial is None or self.rank == 0 else np.zeros_like(parameters[-1])
+        )
+        tall = len(examples) > 1 and not isinstance(inputs, Sparse)
+        for columns, preparation, panels in self.cutter.blocks(
+            parameters[sources], tall, len(examples)
+        ):
+            yield from preparation
+            start = np.broadcast_to(biases, sums.shape)[:, columns]
+            yield products.weighted_sums(examples, inputs, panels, start, sums[:, columns])
+        yield from self.regroup(layer)
 
-    def activate(self, layer: int, examples: range, columns: slice) -> Calls:
-        activation = self.model.activations[layer - 1]
-        unpadded = self.work.layers[layer].part(slice(self.model.sizes[layer]))
+        examples, columns = self.my.passing(layer + 1)
+        if partial is not None:
+            yield products.add_partial_sums(
+                examples, partial[:, :, columns], above.sums[:, columns]
+            )
+        yield self.activate(self.model.activations[layer], examples, above.part(columns))
+        if layer < len(self.task.dropout) and (rate := self.task.dropout[layer]):
+            first_unit = sum(self.model.sizes[: layer + 1]) + columns.start
+            yield units.drop(examples, rate, first_unit, above.part(columns))
+
+    def activate(self, activation: Activation, examples: range, some: units.Units) -> Call:
+        dtype = self.model.dtype
         if isinstance(activation, Softmax):
-            yield from self.exchange(unless=not self.splits(layer))
-            totals = matrix(2, self.work.rows + host.lanes(self.model.dtype), self.model.dtype)
-            yield units.softmax(self.mine, unpadded, totals)
-        elif isinstance(activation, Custom):
-            address = units.compile_custom(activation, self.model.dtype).address
-            yield units.activate_custom(examples, address, unpadded.part(columns))
-        else:
-            yield units.activate(examples, activation, unpadded.part(columns))
+            return units.softmax(
+                examples, some, matrix(2, examples.stop + host.lanes(dtype), dtype)
+            )
+        if isinstance(activation, Custom):
+            return units.activate_custom(
+                examples, units.compile_custom(activation, dtype).address, some
+            )
+        return units.activate(examples, activation, some)
 
-    def judge(self) -> Calls:
-        """δ_j = f′(x_j) · (t_j − y_j) at the output, or what another loss makes of it."""
+    def judge(self) -> Call:
+        """At the output: δ_j = f′(x_j) · (t_j − y_j), or what another loss makes of it."""
         loss, activation = self.model.loss, self.model.activations[-1]
-        output = self.work.layers[-1].part(slice(self.model.sizes[-1]))
+        examples, columns = self.my.passing(self.last)
         relevant = activation if loss.links or isinstance(activation, Softmax) else None
-        yield units.judge(self.mine, loss, relevant, output, self.task.labelled, self.tally)
-        yield from self.exchange()
+        output = self.work.layers[-1].part(columns)
+        return units.judge(examples, loss, relevant, output, self.task.labelled, self.tally)
 
     def backward(self, layer: int) -> Calls:
-        """δ_j = f′(x_j) · Σ_i w_ji · δ_i for the layer below this one."""
-        examples, columns = self.portion(layer - 1)
-        above = self.work.layers[layer].deltas[:, : self.model.sizes[layer]]
-        below = self.work.layers[layer - 1].part(columns)
-        weights = self.model.parameters.layers[layer - 1][0, columns]
-        if layer == 1:
-            yield units.set_unit_slopes(examples, below.deltas)
-        if len(examples) > FEW_EXAMPLES:
-            for part, preparation, panels in self.cutter.transposed_blocks(weights):
-                yield from preparation
-                yield products.blame(examples, above, panels, below.deltas[:, part])
-        elif examples:
-            yield products.blame_few(examples, above, weights, below.deltas)
-        yield from self.exchange()
+        """From the next layer to this one: δ_j = f′(x_j) · Σ_i w_ji · δ_i."""
+        yield from self.regroup(layer)
+        if (deltas := self.work.layers[layer].deltas) is None:
+            return  # nobody asked for the input's
+        examples, some = self.my.passing(layer)
+        some = slice(some.start, padded(some.stop, self.model.dtype))
+        above = self.work.layers[layer + 1].deltas[:, : self.model.sizes[layer + 1]]
+        weights, deltas = self.model.parameters.layers[layer][0, some], deltas[:, some]
+        if layer == 0:
+            yield units.set_unit_slopes(examples, deltas)
+        if len(examples) <= FEW_EXAMPLES:
+            yield products.blame_few(examples, above, weights, deltas)
+            return
+        for columns, preparation, panels in self.cutter.transposed_blocks(weights):
+            yield from preparation
+            yield products.blame(examples, above, panels, deltas[:, columns])
 
     def descend(self, layer: int) -> Calls:
-        """−∂E/∂w_kj = δ_j · y_k, applied at once or added to the batch's sum."""
-        fan_in, inputs = self.model.sizes[layer - 1], self.inputs(layer)
-        columns, sources = self.portion(layer)[1], slice(0, fan_in)
-        by_rows = self.by_units and not self.splits(layer)
-        if by_rows:
-            sources = split(fan_in, self.members)[self.rank]
+        """For the weights that leave this layer: −∂E/∂w_kj = δ_j · y_k. A bias's y is 1."""
+        if self.ways[layer] is Way.WEIGHTS:
+            yield MEET
+        examples, sources = self.my.descending(layer)
+        inputs = self.outputs(layer, sources)
         if isinstance(inputs, Sparse):
-            by_unit = sparse_rows(
-                fan_in, len(self.visible) * self.task.source.nonzeros, self.model.dtype
-            )
-            yield rows.list_by_unit(self.visible, inputs, by_unit)
-            inputs = by_unit._replace(starts=by_unit.starts[sources], stops=by_unit.stops[sources])
-        else:
-            inputs = inputs[:, sources]
-        yield from self.descend_block(layer, inputs, sources, columns)
-        if self.model.bias and not (by_rows and self.rank):
-            yield from self.descend_block(layer, self.work.ones, BIASES, columns)
+            held = self.my.passing(0)[1]
+            entries = len(examples) * self.task.source.nonzeros
+            by_unit = sparse_rows(held.stop - held.start, entries, self.model.dtype)
+            yield rows.list_by_unit(examples, inputs, by_unit)
+            part = slice(sources.start - held.start, sources.stop - held.start)
+            inputs = by_unit._replace(starts=by_unit.starts[part], stops=by_unit.stops[part])
+        yield from self.descend_rows(layer, examples, inputs, sources)
+        if self.model.bias and (self.rank == 0 or self.ways[layer] is Way.EXAMPLES):
+            yield from self.descend_rows(layer, examples, self.work.ones, BIASES)
 
-    def descend_block(
-        self, layer: int, inputs: Numbers | Sparse, sources: slice, columns: slice
+    def descend_rows(
+        self, layer: int, examples: range, inputs: Numbers | Sparse, sources: slice
     ) -> Calls:
-        deltas, descents = self.work.layers[layer].deltas[:, columns], self.work.descents
+        """Change these weights at once if their descent is whole; if not, add to it."""
+        deltas, shares = self.work.layers[layer + 1].deltas, self.work.descents.get(layer)
         height = 1 if sources == BIASES else sources.stop - sources.start
-        tall = height > 1 and len(self.visible) > 1 and not isinstance(inputs, Sparse)
-        for part, preparation, panels in self.cutter.blocks(deltas, tall, height, self.visible):
+        tall = height > 1 and len(examples) > 1 and not isinstance(inputs, Sparse)
+        for columns, preparation, panels in self.cutter.blocks(deltas, tall, height, examples):
             yield from preparation
-            part = slice(columns.start + part.start, columns.start + part.stop)
-            if descents is None:
-                yield update.descend(self.visible, inputs, panels, self.block(layer, sources, part))
+            if shares is None:
+                yield update.descend(examples, inputs, panels, self.block(layer, sources, columns))
             else:
-                descent = descents.layers[layer - 1][0 if self.by_units else self.rank]
-                yield products.add_descent(self.visible, inputs, panels, descent[sources, part])
+                descent = shares[self.rank % len(shares), sources, columns]
+                yield products.add_descent(examples, inputs, panels, descent)
 
     def each_step(self) -> Calls:
-        """Change the weights by the batch's sum, if they were not changed at once."""
-        descents, clip = self.work.descents, self.task.clip
-        if descents is None or self.task.goal != "learn":
+        """When the batch is done, change the weights that were not changed at once."""
+        if self.task.goal != "learn" or not self.work.descents:
             return
-        shares = []
-        for layer, fan_in in enumerate(self.model.sizes[:-1], start=1):
-            parts = [split(fan_in, self.members)[self.rank]]
-            if self.model.bias and self.rank == self.members - 1:
-                parts.append(BIASES)
-            shares += [(descents.layers[layer - 1][:, p], self.block(layer, p, ALL)) for p in parts]
+        biases = [BIASES] if self.model.bias and self.rank == 0 else []
+        pending = [
+            (shares[:, sources], self.block(layer, sources, slice(None)))
+            for layer, shares in self.work.descents.items()
+            for sources in (self.my.changing(layer), *biases)
+        ]
         yield MEET
-        if clip:
+        if self.task.clip:
             yield update.clear_measure(self.tally)
-            for descent, block in shares:
-                yield update.measure_descent(descent, block.mask, self.tally)
+            for shares, block in pending:
+                yield update.measure_descent(shares, block.mask, self.tally)
             yield MEET
-        for descent, block in shares:
-            yield update.apply_descent(descent, block, clip, self.work.tallies)
+        for shares, block in pending:
+            yield update.apply_descent(shares, block, self.task.clip, self.work.tallies)
         yield MEET
 
-    def inputs(self, layer: int) -> Numbers | Sparse:
-        if layer == 1 and self.work.sparse_inputs:
-            return self.work.sparse_inputs
-        outputs: Numbers = self.work.layers[layer - 1].outputs
-        return outputs[:, : self.model.sizes[layer - 1]]
+    def read_out(self, layer: int) -> Calls:
+        examples, columns = self.my.passing(layer)
+        found = self.work.layers[layer].part(columns)
+        yield rows.scatter(
+            examples, columns.start, found.deltas if self.task.goes_backward() else found.outputs
+        )
+
+    def regroup(self, layer: int) -> Calls:
+        """Meet between this layer and the next, if members have split the units of either."""
+        if Way.UNITS in self.ways[layer : layer + 2]:
+            yield MEET
+
+    def outputs(self, layer: int, sources: slice) -> Numbers | Sparse:
+        if layer == 0 and (sparse := self.work.sparse_inputs(self.rank)):
+            return sparse
+        outputs: Numbers = self.work.layers[layer].outputs
+        return outputs[:, sources]
 
     def block(self, layer: int, sources: slice, columns: slice) -> update.Block:
         assert self.task.optimizer and self.memory
         masks = self.model.masks
         return update.Block(
-            self.model.parameters.layers[layer - 1][0, sources, columns],
-            self.memory.layers[layer - 1][:, sources, columns],
-            masks and masks.layers[layer - 1][0, sources, columns],
+            self.model.parameters.layers[layer][0, sources, columns],
+            tuple(self.memory.layers[layer][:, sources, columns]),
+            masks and masks.layers[layer][0, sources, columns],
             self.task.optimizer,
             self.pace,
             float(sources != BIASES),
             self.tally if self.task.l2 else None,
         )
-
-    def splits(self, layer: int) -> bool:
-        """Whether members take some of this layer's units each."""
-        least = 3 * host.lanes(self.model.dtype) * self.members
-        return self.by_units and self.model.sizes[layer] >= least
-
-    def portion(self, layer: int) -> tuple[range, slice]:
-        """The examples and the units of a layer that fall to this member."""
-        width = self.work.layers[layer].outputs.shape[1] or self.work.layers[layer].deltas.shape[1]
-        if not self.splits(layer):
-            return self.mine, slice(0, width)
-        line = host.CACHE_LINE // self.model.dtype.itemsize
-        return self.visible, split(width, self.members, line)[self.rank]
-
-    def exchange(self, unless: bool = False) -> Calls:
-        """Members that split the units need what the others have just made."""
-        if self.by_units and self.members > 1 and not unless:
-            yield MEET
-
-
-BIASES = slice(-1, None)

@@ -10,7 +10,8 @@ from deltaprop.engine.frame import NOT_FINITE
 from deltaprop.engine.kernel import Call
 from deltaprop.engine.layout import Model, Numbers, Planes
 from deltaprop.engine.passes import MEET, Calls, Member
-from deltaprop.engine.task import Task, share, step_cost
+from deltaprop.engine.sharing import share, step_cost
+from deltaprop.engine.task import Task
 from deltaprop.engine.team import Team
 from deltaprop.engine.workspace import Workspace
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from deltaprop.engine.examples import Examples
 from deltaprop.engine.kernels.units import Units
 from deltaprop.engine.layout import Model, Numbers
 from deltaprop.engine.program import Program
-from deltaprop.engine.task import WAKING_COST, Task, weight_vectors
+from deltaprop.engine.sharing import READING_COST, WAKING_COST, weight_vectors
+from deltaprop.engine.task import Goal, Task
 
 
 class Derivatives(NamedTuple):
@@ -26,7 +28,7 @@ class Reader:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._idle: dict[Any, list[Program]] = defaultdict(list)  # pop and append are atomic
-        self._few_rows = WAKING_COST // weight_vectors(model)
+        self._few_rows = WAKING_COST // weight_vectors(model) - READING_COST
 
     def outputs(self, inputs: Any, layer: int, threads: int | None = None) -> Numbers | None:
         """A layer's activations, or None if an input is not finite."""
@@ -63,12 +65,12 @@ class Reader:
         """Run both passes. `trace`, if given, receives the first example's numbers in each layer."""
         task = self._task("differentiate", examples, threads, None)
         program = self._borrow(task)
-        error, descents, masks = program.sweep(examples), program.work.descents, self.model.masks
-        assert descents is not None
-        weights = [-shares.sum(axis=0) for shares in descents.weights()]
+        error, masks, sizes = program.sweep(examples), self.model.masks, self.model.sizes
+        gradients = [-program.work.descents[layer].sum(axis=0) for layer in range(len(sizes) - 1)]
+        weights = [g[:a, :b] for g, (a, b) in zip(gradients, pairwise(sizes), strict=True)]
+        biases = [g[-1, :size] for g, size in zip(gradients, sizes[1:], strict=True)]
         if masks is not None:
             weights = [np.where(m[0], w, 0) for w, m in zip(weights, masks.weights(), strict=True)]
-        biases = [-shares.sum(axis=0) for shares in descents.biases()]
         if trace is not None:
             for units, size in zip(program.work.layers[1:], self.model.sizes[1:], strict=True):
                 trace.append(Units(*(array[0, :size].copy() for array in units)))
@@ -77,7 +79,7 @@ class Reader:
 
     def _sweep(
         self,
-        goal: Any,
+        goal: Goal,
         examples: Examples,
         threads: int | None,
         results: Numbers | None = None,
@@ -89,7 +91,7 @@ class Reader:
         return error
 
     def _task(
-        self, goal: Any, examples: Examples, threads: int | None, readout: int | None
+        self, goal: Goal, examples: Examples, threads: int | None, readout: int | None
     ) -> Task:
         batch = 1 << (examples.size() - 1).bit_length()  # so that a few programs serve every size
         return Task(goal, examples.source(self.model), batch, threads, examples.labelled(), readout)

@@ -1,24 +1,26 @@
 """The scratch arrays of one program. They are sized once; nothing is allocated while it runs."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from deltaprop.engine.frame import TALLY_WIDTH
 from deltaprop.engine.kernels.tile import Sparse
 from deltaprop.engine.kernels.units import Units
-from deltaprop.engine.layout import DType, Model, Planes, matrix, zeros
-from deltaprop.engine.task import Sharing, Task
+from deltaprop.engine.layout import DType, Model, Numbers, matrix, zeros
+from deltaprop.engine.sharing import Sharing, Way
+from deltaprop.engine.task import Task
 
 
 class Workspace:
     def __init__(self, model: Model, task: Task, sharing: Sharing) -> None:
-        rows, dtype = sharing.round_size, model.dtype
-        self.rows = rows
-        self.tallies = matrix(sharing.members, TALLY_WIDTH, np.dtype(np.float64))
+        rows, members, dtype = sharing.round_size, sharing.members, model.dtype
+        self.tallies = matrix(members, TALLY_WIDTH, np.dtype(np.float64))
         self.ones = np.ones((rows, 1), dtype)  # the input of every bias
 
         def units(layer: int) -> Units:
             size, last = model.sizes[layer], layer == len(model.sizes) - 1
-            outputs = matrix(rows, size if layer or not task.source.index else 0, dtype)
+            outputs = matrix(rows, size if layer or not task.source.index_dtype else 0, dtype)
             separate = layer and (task.goal == "differentiate" or (last and task.goal != "predict"))
             sloped = task.goal != "predict" and (layer or task.readout == 0)
             return Units(
@@ -28,16 +30,29 @@ class Workspace:
             )
 
         self.layers = [units(layer) for layer in range(len(model.sizes))]
-        self.sparse_inputs = None
-        if task.source.nonzeros:
-            self.sparse_inputs = sparse_rows(rows, rows * (task.source.nonzeros + 1), dtype)
+        split_inputs = sharing.ways[0] is Way.UNITS
+        lists = (members if split_inputs else 1) if task.source.nonzeros else 0
+        entries = rows * (task.source.nonzeros + 1)
+        self._sparse_inputs = [sparse_rows(rows, entries, dtype) for _ in range(lists)]
 
-        # A batch of one round changes the weights at once, unless shares must be added or measured.
-        shares = 1 if sharing.by_units else sharing.members
-        at_once = task.goal == "learn" and task.batch <= rows and shares == 1 and not task.clip
-        self.descents = None
-        if task.goal in ("differentiate", "learn") and not at_once and task.readout is None:
-            self.descents = Planes(model.sizes, dtype, shares)
+        # Both are [member, row, unit], and are listed by the layer that the weights leave.
+        self.partial_sums: dict[int, Numbers] = {}
+        self.descents: dict[int, Numbers] = {}
+        for layer, (fan_in, fan_out) in enumerate(pairwise(model.sizes)):
+            if sharing.ways[layer] is Way.UNITS:
+                self.partial_sums[layer] = _stack(members, rows, fan_out, dtype)
+            shares = members if sharing.ways[layer] is Way.EXAMPLES else 1
+            at_once = task.goal == "learn" and task.batch <= rows and shares == 1 and not task.clip
+            if task.goes_backward() and task.readout is None and not at_once:
+                self.descents[layer] = _stack(shares, fan_in + 1, fan_out, dtype)
+
+    def sparse_inputs(self, rank: int) -> Sparse | None:
+        """The inputs that are not zero. If members split the inputs, each lists its own."""
+        return self._sparse_inputs[rank % len(self._sparse_inputs)] if self._sparse_inputs else None
+
+
+def _stack(count: int, rows: int, width: int, dtype: DType) -> Numbers:
+    return matrix(count * rows, width, dtype).reshape(count, rows, -1)
 
 
 def sparse_rows(rows: int, entries: int, dtype: DType) -> Sparse:

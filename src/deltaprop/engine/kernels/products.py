@@ -8,13 +8,13 @@ import numpy as np
 from deltaprop.engine import host
 from deltaprop.engine.kernel import Frame, Span, kernel
 from deltaprop.engine.kernels.tile import Dense, Sparse, Tile, tiles
-from deltaprop.engine.llvm import Array, Lanes, Value, Variable, loop, vectors
+from deltaprop.engine.llvm import Array, Lanes, Symbol, Variable, loop, vectors
 
 
 def _by_example(matrix: Array | Sparse) -> Dense | Sparse:
     if isinstance(matrix, Sparse):
         return matrix
-    return Dense(lambda example, unit: matrix[example, unit], 0, matrix.shape[1])
+    return Dense(matrix, False, 0, matrix.shape[1])
 
 
 @kernel
@@ -22,15 +22,31 @@ def weighted_sums(
     frame: Frame, examples: Span, inputs: Array | Sparse, weights: Array, start: Array, sums: Array
 ) -> None:
     """x_j = start_j + Σ_k w_kj · y_k"""
-    for tile in tiles(_by_example(inputs), weights, *examples, start):
+    for tile in tiles(_by_example(inputs), weights, *examples, [sums], start):
         for example, j, total in tile:
             sums[example, j] = total
 
 
 @kernel
+def add_partial_sums(frame: Frame, examples: Span, partial: Array, sums: Array) -> None:
+    for example, j, total in stack_totals(partial, *examples):
+        sums[example, j] = total
+
+
+def stack_totals(stack: Array, first: Any, last: Any) -> Iterator[tuple[Symbol, Lanes, Symbol]]:
+    """Add up the members' matrices, a vector at a time, in rows `first` to `last`."""
+    for i in loop(first, last):
+        for j in vectors(stack):
+            total = Variable(stack[0, i, j])
+            for member in loop(1, stack.shape[0]):
+                total.value += stack[member, i, j]
+            yield i, j, total.value
+
+
+@kernel
 def blame(frame: Frame, examples: Span, above: Array, transposed: Array, deltas: Array) -> None:
     """δ_j = f′(x_j) · Σ_i w_ji · δ_i, where `deltas` holds the slopes f′ until now."""
-    for tile in tiles(_by_example(above), transposed, *examples):
+    for tile in tiles(_by_example(above), transposed, *examples, [deltas]):
         for example, j, total in tile:
             deltas[example, j] *= total
 
@@ -52,12 +68,11 @@ def blame_few(frame: Frame, examples: Span, above: Array, weights: Array, deltas
 
 
 def descent_tiles(
-    examples: Span, inputs: Array | Sparse, deltas: Array, fan_in: Any
+    examples: Span, inputs: Array | Sparse, deltas: Array, results: list[Array]
 ) -> Iterator[Tile]:
     """−∂E/∂w_kj = Σ y_k · δ_j over the examples. Sparse inputs are listed by unit."""
-    if isinstance(inputs, Sparse):
-        return tiles(inputs, deltas, 0, fan_in)
-    return tiles(Dense(lambda unit, example: inputs[example, unit], *examples), deltas, 0, fan_in)
+    left = inputs if isinstance(inputs, Sparse) else Dense(inputs, True, *examples)
+    return tiles(left, deltas, 0, results[0].shape[0], results)
 
 
 @kernel
@@ -66,7 +81,7 @@ def add_descent(
 ) -> None:
     """Add this round's descent to that of the batch so far."""
     continuing = frame.position > frame.batch_start
-    for tile in descent_tiles(examples, inputs, deltas, descent.shape[0]):
+    for tile in descent_tiles(examples, inputs, deltas, [descent]):
         for k, j, total in tile:
             descent[k, j] = total + np.where(continuing, descent[k, j], 0)
 
@@ -100,7 +115,7 @@ def pack_transposed(frame: Frame, source: Array, panels: Array) -> None:
                     panels[panel, k.start + row, j] = vector
 
 
-def _exchange(a: Value, b: Value, size: int) -> tuple[Value, Value]:
+def _exchange(a: Symbol, b: Symbol, size: int) -> tuple[Symbol, Symbol]:
     """Swap a's odd blocks of `size` lanes with b's even ones."""
     even = [lane + a.lanes - size if lane & size else lane for lane in range(a.lanes)]
     return a.shuffle(b, even), a.shuffle(b, [lane + size for lane in even])

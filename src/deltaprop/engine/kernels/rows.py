@@ -9,7 +9,7 @@ from deltaprop.engine import host
 from deltaprop.engine.frame import NOT_FINITE
 from deltaprop.engine.kernel import Frame, Span, kernel
 from deltaprop.engine.kernels.tile import Sparse
-from deltaprop.engine.llvm import Array, Lanes, Value, Variable, loop, when
+from deltaprop.engine.llvm import Array, Lanes, Symbol, Variable, loop, when
 
 LOOK_AHEAD = 8  # examples; shuffled rows defeat the CPU's own prefetching
 
@@ -25,9 +25,16 @@ def _ragged(array: Array) -> Iterator[Lanes]:
 
 
 @kernel
-def gather(frame: Frame, examples: Span, given: np.dtype[Any], inputs: Array, tally: Array) -> None:
+def gather(
+    frame: Frame,
+    examples: Span,
+    given: np.dtype[Any],
+    first_column: Symbol,
+    inputs: Array,
+    tally: Array,
+) -> None:
     """Copy the round's rows in, converting them, and tally a NaN if any number is not finite."""
-    source = Array(frame.inputs, given, (), [frame.input_stride])
+    source = Array(frame.inputs + first_column * given.itemsize, given, (), [frame.input_stride])
     line = host.CACHE_LINE // given.itemsize
     zero_if_finite = Variable(inputs.filled(0))
     for example in examples.each():
@@ -43,8 +50,13 @@ def gather(frame: Frame, examples: Span, given: np.dtype[Any], inputs: Array, ta
 
 
 @kernel
-def scatter(frame: Frame, examples: Span, outputs: Array) -> None:
-    results = Array(frame.results, outputs.dtype, (), [frame.result_stride])
+def scatter(frame: Frame, examples: Span, first_column: Symbol, outputs: Array) -> None:
+    results = Array(
+        frame.results + first_column * outputs.dtype.itemsize,
+        outputs.dtype,
+        (),
+        [frame.result_stride],
+    )
     for example in examples.each():
         for j in _ragged(outputs):
             results[frame.position + example, j] = outputs[example, j.upto(None)]
@@ -56,26 +68,31 @@ def gather_sparse(
     examples: Span,
     given: np.dtype[Any],
     index: np.dtype[Any],
-    first: Value,
+    first_column: Symbol,
+    last_column: Symbol,
+    first: Symbol,
     inputs: Sparse,
 ) -> None:
-    """Copy the round's rows of a CSR matrix in, from entry `first` on."""
+    """Copy these columns of the round's rows of a CSR matrix in, from entry `first` on."""
     starts, columns = Array(frame.row_starts, index), Array(frame.columns, index)
     values, entry = Array(frame.inputs, given), Variable(first)
     for example in examples.each():
         row = frame.row(example)
         inputs.starts[example] = entry.value
         for source in loop(starts[row], starts[row + 1]):
+            k = columns[source]
             inputs.columns[entry.value], inputs.values[entry.value] = (
-                columns[source],
+                k - first_column,
                 values[source],
             )
-            entry.value += 1
+            entry.value += (k >= first_column) & (k < last_column)
         inputs.stops[example] = entry.value
 
 
 @kernel
-def list_nonzeros(frame: Frame, examples: Span, dense: Array, first: Value, inputs: Sparse) -> None:
+def list_nonzeros(
+    frame: Frame, examples: Span, dense: Array, first: Symbol, inputs: Sparse
+) -> None:
     """Make sparse rows of dense ones, from entry `first` on, with no branch to mispredict."""
     entry = Variable(first)
     for example in examples.each():
@@ -92,7 +109,7 @@ def list_by_unit(frame: Frame, examples: Span, by_example: Sparse, by_unit: Spar
     """Transpose sparse rows, by counting sort."""
     starts, stops, fan_in = by_unit.starts, by_unit.stops, by_unit.starts.shape[0]
 
-    def entries() -> Iterator[tuple[Value, Value, Value]]:
+    def entries() -> Iterator[tuple[Symbol, Symbol, Symbol]]:
         for example in examples.each():
             for k, (value,) in by_example.terms([example]):
                 yield example, k, value

@@ -9,7 +9,7 @@ import numpy as np
 from deltaprop.engine.compiler import OPTIONS
 from deltaprop.engine.frame import ERROR
 from deltaprop.engine.kernel import Frame, Span, kernel
-from deltaprop.engine.llvm import Array, Lanes, Value, Variable, loop, vectors, when
+from deltaprop.engine.llvm import Array, Lanes, Symbol, Variable, loop, vectors, when
 from deltaprop.engine.llvm.system import call_address, pointer
 from deltaprop.rules.activations import Activation, Custom, Softmax
 from deltaprop.rules.losses import Loss, Unit
@@ -38,7 +38,7 @@ def activate(frame: Frame, examples: Span, activation: Activation, units: Units)
 
 
 @kernel
-def activate_custom(frame: Frame, examples: Span, address: Value, units: Units) -> None:
+def activate_custom(frame: Frame, examples: Span, address: Symbol, units: Units) -> None:
     for example in examples.each():
         sums, outputs = units.sums.address_of(example, 0), units.outputs.address_of(example, 0)
         slopes = sums * 0 if units.deltas is None else units.deltas.address_of(example, 0)
@@ -108,12 +108,15 @@ def judge(
     frame: Frame,
     examples: Span,
     loss: Loss,
-    activation: Activation | None,
+    activation: Any,
     units: Units,
     labelled: bool,
     tally: Array,
 ) -> None:
-    """Tally the error, and set each output unit's δ, times its example's share of the batch."""
+    """Tally the error, and set each output unit's δ, times its example's share of the batch.
+
+    `activation` is None where only its slope matters, so that one kernel serves them all.
+    """
     sums, outputs, deltas = units
     size = outputs.shape[1]
     coupled = isinstance(activation, Softmax)
@@ -126,6 +129,7 @@ def judge(
         with when(frame.weights != 0):
             share.value *= Array(frame.weights, np.float64)[row]
         for j in vectors(outputs):
+            t: Symbol
             if labelled:
                 t = np.where(j.indices() == targets[row, 0], outputs.filled(1), 0)
             else:
@@ -146,7 +150,7 @@ def judge(
 
 
 @kernel
-def drop(frame: Frame, examples: Span, rate: float, first_unit: Value, units: Units) -> None:
+def drop(frame: Frame, examples: Span, rate: float, first_unit: Symbol, units: Units) -> None:
     """Silence each unit with probability `rate`, and scale up the rest to keep the mean.
 
     The draws are a hash of the seed, the epoch, the example's place and the unit's number in the
@@ -163,7 +167,7 @@ def drop(frame: Frame, examples: Span, rate: float, first_unit: Value, units: Un
             units.deltas[example, j] *= factor
 
 
-def _scramble(number: Value) -> Value:
+def _scramble(number: Symbol) -> Symbol:
     """A 32-bit hash, with the constants of MurmurHash3's finaliser."""
     bits = number.astype(np.int32)
     bits = (bits ^ (bits >> 16)) * 0x85EBCA6B

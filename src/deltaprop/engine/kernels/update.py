@@ -8,9 +8,9 @@ import numpy as np
 
 from deltaprop.engine.frame import PENALTY, SQUARED_GRADIENT
 from deltaprop.engine.kernel import Frame, Span, kernel
-from deltaprop.engine.kernels.products import descent_tiles
+from deltaprop.engine.kernels.products import descent_tiles, stack_totals
 from deltaprop.engine.kernels.tile import Sparse, Tile
-from deltaprop.engine.llvm import Array, Lanes, Value, Variable, loop, vectors
+from deltaprop.engine.llvm import Array, Symbol, Variable, loop
 from deltaprop.rules.optimizers import Optimizer
 
 PACE_SIZE = 4  # room for what `Optimizer.pace` returns
@@ -20,7 +20,7 @@ class Block(NamedTuple):
     """A rectangle of one layer's weights, or of its biases, with all that changing them takes."""
 
     weights: Any  # [from, to]
-    memory: Any  # the optimizer's: [slot, from, to]
+    memory: Any  # the optimizer's: a tuple of matrices like the weights
     mask: Any  # None if all connections are present
     optimizer: Optimizer
     pace: Any
@@ -40,14 +40,14 @@ def descend(
 ) -> None:
     """Change weights as soon as their descent is in registers: for a batch of one round."""
     with _changing(frame, block) as change:
-        for tile in descent_tiles(examples, inputs, deltas, block.weights.shape[0]):
+        for tile in descent_tiles(examples, inputs, deltas, [block.weights, *block.memory]):
             change(tile)
 
 
 @kernel
 def measure_descent(frame: Frame, shares: Array, mask: Array | None, tally: Array) -> None:
     squares = Variable(shares.filled(0))
-    for k, j, descent in _totals(shares):
+    for k, j, descent in stack_totals(shares, 0, shares.shape[1]):
         squares.value += np.square(descent if mask is None else _masked(descent, mask[k, j]))
     tally[SQUARED_GRADIENT] += squares.value.sum()
 
@@ -68,28 +68,19 @@ def apply_descent(
             squares.value += tallies[member, SQUARED_GRADIENT]
         factor = clip / np.maximum(np.sqrt(squares.value), clip)
     with _changing(frame, block) as change:
-        for k, j, descent in _totals(shares):
+        for k, j, descent in stack_totals(shares, 0, shares.shape[1]):
             change([(k, j, descent if clip is None else descent * factor)])
 
 
-def _masked(descent: Value, mask: Value) -> Value:
-    bits: Value = descent.view(mask.dtype) & mask
+def _masked(descent: Symbol, mask: Symbol) -> Symbol:
+    bits: Symbol = descent.view(mask.dtype) & mask
     return bits.view(descent.dtype)
-
-
-def _totals(shares: Array) -> Iterator[tuple[Value, Lanes, Value]]:
-    for k in loop(0, shares.shape[1]):
-        for j in vectors(shares):
-            total = Variable(shares[0, k, j])
-            for member in loop(1, shares.shape[0]):
-                total.value += shares[member, k, j]
-            yield k, j, total.value
 
 
 @contextmanager
 def _changing(frame: Frame, block: Block) -> Iterator[Callable[[Tile], None]]:
     """Give a function that changes a tile of weights, given their descent."""
-    optimizer, slots = block.optimizer, range(block.optimizer.memory)
+    optimizer = block.optimizer
     pace = tuple(block.pace[place] for place in range(len(optimizer.pace(frame.rate, frame.step))))
     l2, shrinkage = frame.step_l2 * block.decays, optimizer.shrinkage(frame.rate * block.decays)
     squares = Variable(block.weights.filled(0))
@@ -106,11 +97,11 @@ def _changing(frame: Frame, block: Block) -> Iterator[Callable[[Tile], None]]:
             if shrinkage is not None:
                 weight -= shrinkage * weight
             step, memory = optimizer.change(
-                descent, tuple(block.memory[s, k, j] for s in slots), pace
+                descent, tuple(slot[k, j] for slot in block.memory), pace
             )
             block.weights[k, j] = weight + step
-            for slot in slots:
-                block.memory[slot, k, j] = memory[slot]
+            for slot, numbers in zip(block.memory, memory, strict=True):
+                slot[k, j] = numbers
         squares.value += tile_squares
 
     yield change

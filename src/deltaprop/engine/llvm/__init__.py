@@ -6,11 +6,12 @@ writes an instruction, so Python's own loops unroll, while `loop` and `when` bec
 
 from deltaprop.engine.llvm.arrays import Array, Lanes, vectors
 from deltaprop.engine.llvm.flow import Variable, cases, loop, repeat, when
-from deltaprop.engine.llvm.values import Value, writing
+from deltaprop.engine.llvm.values import Symbol, Value, writing
 
 __all__ = [
     "Array",
     "Lanes",
+    "Symbol",
     "Value",
     "Variable",
     "cases",

@@ -12,6 +12,7 @@ from deltaprop.engine.llvm.values import (
     BYTE,
     INT32,
     INT64,
+    Symbol,
     Value,
     builder,
     call,
@@ -22,19 +23,17 @@ from deltaprop.engine.llvm.values import (
 
 
 class Lanes(NamedTuple):
-    """`size` neighbouring indices from `start`. Any at or past `stop` read as 0, and are not set."""
+    """`size` neighbouring indices from `start`. From `stop` on they read as 0, and are not set."""
 
     start: Any
     size: int
     stop: Any = None
 
-    def indices(self) -> Value:
-        result: Value = constant(range(self.size), np.dtype(np.int32), self.size) + self.start
-        return result
+    def indices(self) -> Symbol:
+        return constant(range(self.size), np.dtype(np.int32), self.size) + self.start
 
-    def below(self, stop: Any) -> Value:
-        result: Value = self.indices() < stop
-        return result
+    def below(self, stop: Any) -> Symbol:
+        return self.indices() < stop
 
     def upto(self, stop: Any) -> "Lanes":
         return self._replace(stop=stop)
@@ -57,11 +56,11 @@ class Array:
         self.lanes = host.lanes(self.dtype)
         self._base = builder().inttoptr(address.code, BYTE.as_pointer())
 
-    def filled(self, number: Any) -> Value:
+    def filled(self, number: Any) -> Symbol:
         """A vector of this array's type with one number in every lane."""
         return convert(number, self.dtype, self.lanes)
 
-    def __getitem__(self, index: Any) -> Value:
+    def __getitem__(self, index: Any) -> Symbol:
         pointer, lanes = self._locate(index)
         if lanes is None or lanes.stop is None:
             value = Value(builder().load(pointer, align=self.dtype.itemsize))
@@ -78,13 +77,13 @@ class Array:
         else:
             self._masked("store", pointer, lanes, value)
 
-    def fixed(self, index: Any) -> Value:
+    def fixed(self, index: Any) -> Symbol:
         """Read an element that does not change while the kernel runs, so need not be kept."""
         value = self[index]
         value.code.set_metadata("invariant.load", builder().module.add_metadata([]))
         return value
 
-    def address_of(self, *index: Any) -> Value:
+    def address_of(self, *index: Any) -> Symbol:
         return Value(builder().ptrtoint(self._locate(index)[0], INT64))
 
     def prefetch(self, *index: Any) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from deltaprop.engine.llvm.values import Value, builder, constant, convert
+from deltaprop.engine.llvm.values import Symbol, Value, builder, constant, convert
 
 
 class Variable:
@@ -20,7 +20,7 @@ class Variable:
         self.value = self._start
 
     @property
-    def value(self) -> Value:
+    def value(self) -> Symbol:
         return Value(builder().load(self._slot))
 
     @value.setter
@@ -45,7 +45,7 @@ def repeat(condition: Callable[[], Value]) -> Iterator[None]:
     builder().position_at_end(done)
 
 
-def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Value]:
+def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Symbol]:
     """`for index in range(start, stop, step)`"""
     index = Variable(start)
     for _ in repeat(lambda: index.value < stop):

@@ -24,7 +24,7 @@ def primitive(result: Any, count: int) -> Callable[[Callable[..., Any]], Any]:
             return context.get_dummy_value() if result is types.void else code
 
         typed = result(*[types.int64] * count), generate
-        typer: Callable[..., Any] = [
+        typer = [
             lambda context: typed,
             lambda context, a: typed,
             lambda context, a, b: typed,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -12,6 +12,9 @@ from numba.core import cgutils
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from deltaprop.engine import elementary
+
+Symbol: TypeAlias = Any
+"""A `Value`. NumPy's type stubs know nothing of the protocols by which its functions accept one."""
 
 BOOL, BYTE, INT32, INT64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 TYPES = {  # in order of promotion
@@ -54,10 +57,10 @@ class Value(NDArrayOperatorsMixin):
         self.lanes: int = getattr(code.type, "count", 0)
         self.dtype = _DTYPES[str(code.type.element if self.lanes else code.type)]
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> "Value":
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> Symbol:
         return Value(_UFUNCS[ufunc.__name__](*promote(*operands)))
 
-    def __array_function__(self, function: Any, _: Any, operands: Any, __: Any) -> "Value":
+    def __array_function__(self, function: Any, _: Any, operands: Any, __: Any) -> Symbol:
         if function is not np.where:
             raise TypeError(f"np.{function.__name__} cannot be compiled")
         condition, *choices = operands
@@ -67,28 +70,28 @@ class Value(NDArrayOperatorsMixin):
         )
 
     @property
-    def origin(self) -> "Value":
+    def origin(self) -> Symbol:
         """For a comparison, one of the things compared: it gives bare constants their type."""
         return Value(self.code.operands[0])
 
     @property
     def suffix(self) -> str:
         """How LLVM's intrinsics spell this type."""
-        element = f"{'f' if self.dtype.kind == 'f' else 'i'}{getattr(TYPES[self.dtype], 'width', 8 * self.dtype.itemsize)}"
+        element = f"{self.dtype.kind}{8 * self.dtype.itemsize}"
         return f"v{self.lanes}{element}" if self.lanes else element
 
-    def astype(self, dtype: Any) -> "Value":
+    def astype(self, dtype: Any) -> Symbol:
         return convert(self, np.dtype(dtype), self.lanes)
 
-    def view(self, dtype: Any) -> "Value":
+    def view(self, dtype: Any) -> Symbol:
         return Value(builder().bitcast(self.code, type_of(np.dtype(dtype), self.lanes)))
 
-    def shuffle(self, other: "Value", picks: Sequence[int]) -> "Value":
+    def shuffle(self, other: "Value", picks: Sequence[int]) -> Symbol:
         """Pick lanes by number from this vector followed by the other."""
         mask = ir.VectorType(INT32, len(picks))(list(picks))
         return Value(builder().shuffle_vector(self.code, other.code, mask))
 
-    def across(self, combine: Callable[["Value", "Value"], "Value"]) -> "Value":
+    def across(self, combine: Callable[[Symbol, Symbol], Symbol]) -> Symbol:
         """Combine all lanes, and leave the result in each."""
         result, distance = self, self.lanes
         while distance := distance // 2:
@@ -96,10 +99,10 @@ class Value(NDArrayOperatorsMixin):
             result = combine(result, partners)
         return result
 
-    def first(self) -> "Value":
+    def first(self) -> Symbol:
         return Value(builder().extract_element(self.code, INT32(0)))
 
-    def sum(self) -> "Value":
+    def sum(self) -> Symbol:
         return self.across(np.add).first()
 
 
