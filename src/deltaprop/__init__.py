@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from deltaprop.estimators.mlp import MLPClassifier, MLPRegressor
     from deltaprop.network import Network, Step
     from deltaprop.rules.activations import (
         GELU,
@@ -49,6 +50,8 @@ __all__ = [
     "InverseDecay",
     "LeakyReLU",
     "Linear",
+    "MLPClassifier",
+    "MLPRegressor",
     "Network",
     "Poisson",
     "Quantile",
@@ -72,6 +75,7 @@ _HOMES = (
     "rules.schedules",
     "training",
     "network",
+    "estimators.mlp",
 )
 
 

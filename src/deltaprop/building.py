@@ -56,7 +56,7 @@ def build_model(
     return Model(sizes, dtype, activations, loss, bool(bias), Planes(sizes, dtype, 1), None)
 
 
-def connect(model: Model, masks: Any, density: Any, random: np.random.Generator) -> Model:
+def connect(model: Model, masks: Any, density: Any = 1, random: Any = None) -> Model:
     """Keep only the connections that `masks` names, or a random share `density` of them."""
     shapes, layers = list(pairwise(model.sizes)), "layers of weights"
     if not (masks is None or isinstance(masks, list | tuple)):
@@ -71,7 +71,9 @@ def connect(model: Model, masks: Any, density: Any, random: np.random.Generator)
     for layer, (shape, mask, share) in enumerate(zip(shapes, given, densities, strict=True)):
         if mask is not None and share < 1:
             raise ValueError(f"Layer {layer} has both a mask and a density. Give one or the other.")
-        present = _random_mask(shape, share, random) if mask is None else np.asarray(mask)
+        if share < 1:
+            mask = _random_mask(shape, share, random)
+        present = np.ones(shape, bool) if mask is None else np.asarray(mask)
         if present.shape != shape:
             raise ValueError(
                 f"masks[{layer}] has shape {present.shape}, not (fan_in, fan_out) = {shape}"

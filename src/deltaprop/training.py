@@ -69,7 +69,7 @@ class Supervisor:
             return np.full(epochs, optimizer.rate)
         factors = map(optimizer.schedule, range(done, done + epochs))
         checked = [NOT_NEGATIVE.check("The schedule's factor", factor) for factor in factors]
-        return np.array(checked) * optimizer.rate
+        return np.array([optimizer.rate * factor for factor in checked])
 
     def should_stop(self, history: History) -> bool:
         return False

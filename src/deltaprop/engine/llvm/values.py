@@ -127,7 +127,7 @@ def convert(value: Any, dtype: np.dtype[Any], lanes: int) -> Value:
         code = getattr(builder(), cast)(code, type_of(dtype, value.lanes))
     if lanes and not value.lanes:
         vector = Value(builder().insert_element(type_of(dtype, lanes)(None), code, INT32(0)))
-        return vector.shuffle(vector, [0] * lanes)
+        code = vector.shuffle(vector, [0] * lanes).code
     return Value(code)
 
 

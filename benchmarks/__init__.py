@@ -1,0 +1,1 @@
+"""deltaprop and its peers, side by side. Run `python -m benchmarks --help`."""

@@ -1,0 +1,129 @@
+"""The jobs that every contender is given, and their data."""
+
+import gzip
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Workload:
+    sizes: tuple[int, ...]
+    batch: int
+    rows: int
+    hidden: str = "relu"
+    output: str = "softmax"  # with cross-entropy; or "sigmoid", with squared error
+    optimizer: str = "adam"  # or "sgd", "momentum", "rprop"
+    inputs: str = "dense"  # or "csr", "xor", "mnist"
+    dtype: str = "float32"
+    dropout: float = 0.0
+    density: float = 1.0  # of the connections
+    epochs: int = 1  # in one timed call
+    target: float = 1.0  # as a multiple of the fastest peer's speed
+
+    def __str__(self):
+        notes = {"xor": "XOR", "mnist": "MNIST", "csr": "CSR"}.get(self.inputs, "")
+        notes += f"{self.density:.0%} connected" * (self.density < 1)
+        return "-".join(map(str, self.sizes)) + f" ({notes})" * bool(notes)
+
+    @property
+    def rate(self):
+        return {"xor": 0.5}.get(
+            self.inputs, {"adam": 0.001, "rprop": 0.001}.get(self.optimizer, 0.01)
+        )
+
+    @property
+    def momentum(self):
+        return 0.9 if self.optimizer == "momentum" else 0.0
+
+    def flops(self):
+        """For one example, as if dense: three products a layer, but two for the first."""
+        weights = [a * b for a, b in pairwise(self.sizes)]
+        return 2 * (3 * sum(weights) - weights[0])
+
+    def data(self, folder=None):
+        """Inputs, and labels or 0/1 targets that can be learned from them."""
+        random, shape = np.random.default_rng(0), (self.rows, self.sizes[0])
+        if self.inputs == "xor":
+            table = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], self.dtype)
+            return table[:, :2].copy(), table[:, 2:].copy()
+        if self.inputs == "mnist":
+            pixels, labels = (
+                _idx(folder / "mnist" / f"train-{name}-ubyte.gz")
+                for name in ("images-idx3", "labels-idx1")
+            )
+            return (pixels[: self.rows].reshape(shape) / 255).astype(self.dtype), labels[
+                : self.rows
+            ].astype(int)
+        X = random.standard_normal(shape, dtype=self.dtype)
+        if self.inputs == "csr":
+            X = sparse.csr_array(X * (random.random(shape) < max(0.05, 2 / shape[1])))
+        labels = (X @ random.normal(size=(shape[1], self.sizes[-1]))).argmax(axis=1)
+        return X, labels if self.output == "softmax" else np.eye(self.sizes[-1], dtype=self.dtype)[
+            labels
+        ]
+
+
+def _idx(path):
+    raw = gzip.decompress(path.read_bytes())
+    shape = np.frombuffer(raw, ">u4", count=raw[3], offset=4)
+    return np.frombuffer(raw, np.uint8, offset=4 + 4 * raw[3]).reshape(shape)
+
+
+CLASSIC = {"hidden": "sigmoid", "output": "sigmoid", "optimizer": "momentum"}
+TABLE = [
+    Workload((2, 4, 1), 1, 4, **CLASSIC, inputs="xor", epochs=50_000, target=1),
+    Workload((16, 70, 50, 26), 1, 20_000, **CLASSIC, target=4),
+    Workload((784, 100, 10), 1, 10_000, **CLASSIC, target=2),
+    Workload((784, 100, 10), 1, 10_000, **CLASSIC, density=0.1, target=2),
+    Workload((16, 32, 2), 32, 192_000, target=4),
+    Workload((16, 70, 50, 26), 32, 96_000, target=4),
+    Workload((54, 100, 7), 200, 200_000, target=3),
+    Workload((64, 256, 256, 256, 10), 256, 25_600, target=1.35),
+    Workload((784, 300, 10), 128, 25_600, target=1.35),
+    Workload((784, 300, 10), 128, 25_600, inputs="mnist", target=2),
+    Workload((784, 1024, 1024, 10), 512, 5120, target=1.1),
+]
+
+ACTIVATIONS = [
+    "linear",
+    "sigmoid",
+    "gaussian",
+    "threshold",
+    "tanh",
+    "relu",
+    "leaky_relu",
+    "gelu",
+    "selu",
+    "silu",
+]
+
+
+def random_workloads(count, seed):
+    """Shapes that nothing was tuned to. Each has about a tenth of a second of work."""
+    random = np.random.default_rng(seed)
+
+    def width(low=3, high=1500):
+        return round(float(np.exp(random.uniform(np.log(low), np.log(high)))))
+
+    for place in range(count):
+        sizes = (width(), *(width() for _ in range(random.integers(1, 5))), width(3, 100))
+        optimizer = ["adam", "momentum", "sgd", "rprop"][place % 4]
+        batch = 0 if random.random() < (0.7 if optimizer == "rprop" else 0.1) else width(0.6, 1024)
+        weights = sum(a * b for a, b in pairwise(sizes))
+        rows = int(np.clip(2e9 / (weights + 2000) / (1 + 16 / (batch or 1e9)), 64, 50_000))
+        batch = min(batch or rows, rows)
+        yield Workload(
+            sizes,
+            batch,
+            rows // batch * batch,
+            hidden=str(random.choice(ACTIVATIONS))
+            if place >= len(ACTIVATIONS)
+            else ACTIVATIONS[place],
+            optimizer=optimizer,
+            inputs="csr" if random.random() < 0.25 else "dense",
+            dtype=str(random.choice(["float32", "float64"])),
+            dropout=0.2 * (random.random() < 0.25),
+        )

@@ -1,0 +1,1 @@
+"""scikit-learn estimators: thin doors onto the engine and its one training loop."""

@@ -1,0 +1,49 @@
+"""L-BFGS: SciPy's optimizer on the engine's error and gradient."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from sklearn.exceptions import ConvergenceWarning
+
+from deltaprop.engine.examples import Examples
+from deltaprop.engine.layout import Numbers
+from deltaprop.engine.reader import Reader
+
+
+def fit_lbfgs(estimator: Any, reader: Reader, examples: Examples, threads: int | None) -> bool:
+    """Minimise the loss as scikit-learn defines it, and say whether that converged."""
+    views = estimator.coefs_ + estimator.intercepts_
+    cuts = np.cumsum([0] + [view.size for view in views]).tolist()
+    weight_count = cuts[len(estimator.coefs_)]
+    l2 = estimator.alpha / (examples.size() * examples.mean_weight())
+
+    def pack(arrays: list[Numbers]) -> Numbers:
+        return np.concatenate(arrays, axis=None, dtype=np.float64)
+
+    def unpack(packed: Numbers) -> None:
+        for view, start, stop in zip(views, cuts, cuts[1:], strict=False):
+            view[...] = packed[start:stop].reshape(view.shape)
+
+    def loss_and_gradient(packed: Numbers) -> tuple[float, Numbers]:
+        unpack(packed)
+        error, by_weight, by_bias = reader.derivatives(examples, threads)
+        gradient, weights = pack(by_weight + by_bias), packed[:weight_count]
+        gradient[:weight_count] += l2 * weights
+        penalty = l2 / 2 * np.einsum("i,i", weights, weights)
+        return error / estimator._loss_divisor() + penalty, gradient
+
+    options = {"maxfun": estimator.max_fun, "maxiter": estimator.max_iter, "gtol": estimator.tol}
+    result = minimize(loss_and_gradient, pack(views), method="L-BFGS-B", jac=True, options=options)
+    unpack(result.x)
+    estimator.loss_, estimator.n_iter_ = result.fun, min(result.nit, estimator.max_iter)
+    if result.status:
+        warnings.warn(
+            f"lbfgs failed to converge after {estimator.n_iter_} iteration(s) "
+            f"(status={result.status}):\n{result.message}\n\nIncrease the number of iterations "
+            f"(max_iter={estimator.max_iter}), or scale the data.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+    return not result.status
