@@ -24,11 +24,15 @@ def force_sharing(monkeypatch):
     def force(members, ways, rows_each):
         def share(model, task):
             least = (members - 1) * host.CACHE_LINE // model.dtype.itemsize
+            depth = task.depth(model)
             chosen = [
                 Way.WEIGHTS if way is Way.UNITS and size <= least else way
-                for way, size in zip(cycle(ways), model.sizes[:-1])
+                for way, size in zip(cycle(ways), model.sizes[:depth])
             ]
-            return Sharing(members, min(task.batch, rows_each * members), (*chosen, Way.EXAMPLES))
+            chosen += [Way.EXAMPLES] * (len(model.sizes) - depth)
+            if not (model.masks and task.steps_by_example()):
+                chosen = [Way.EXAMPLES if way is Way.LISTED else way for way in chosen]
+            return Sharing(members, min(task.batch, rows_each * members), tuple(chosen))
 
         monkeypatch.setattr(program, "share", share)
 

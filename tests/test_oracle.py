@@ -69,6 +69,8 @@ def assert_trains_alike(net, X, T, optimizer, batch, bias=True, given=None, **op
     errors = oracle.train(X, T, optimizer, batch, 2, **options)
     assert_close([history.errors], [errors], dtype)
     assert_close(net.weights + net.biases, oracle.weights + oracle.biases, dtype)
+    in_use = sum(map(np.count_nonzero, net.weights + net.biases))
+    assert np.count_nonzero(net._model.parameters.flat) == in_use, "the padding has changed"
     assert_close([net.predict(given)], [oracle.forward(X)], dtype)
     assert_close([net.error(given, T)], [oracle.backward(X, T)[0]], dtype)
 
@@ -123,7 +125,7 @@ def test_finite_differences(hidden, head):
     hidden=st.sampled_from([h for h in HIDDEN if h != dp.Exponential()]),
     head=st.sampled_from(HEADS),
     count=st.integers(1, 70),
-    batch=st.one_of(st.integers(1, 9), st.integers(10, 80)),
+    batch=st.one_of(st.just(1), st.integers(2, 9), st.integers(10, 80)),
     sharing=sharings,
     extras=st.booleans(),
     bias=st.booleans(),

@@ -9,7 +9,7 @@ import numpy as np
 
 from deltaprop.checks import PRECISIONS
 from deltaprop.engine import host
-from deltaprop.engine.kernels.units import compile_custom
+from deltaprop.engine.custom import compile_custom
 from deltaprop.engine.layout import Model, Numbers, Planes
 from deltaprop.rules.activations import Custom, Softmax, as_activation
 from deltaprop.rules.losses import as_loss
@@ -81,7 +81,8 @@ def connect(model: Model, masks: Any, density: Any = 1, random: Any = None) -> M
         if present.dtype != bool and not np.isin(present, (0, 1)).all():
             raise ValueError(f"masks[{layer}] must hold only True and False")
         planes.weights()[layer][0, present != 0] = planes.biases()[layer][:] = -1
-    return model._replace(masks=planes)
+    most_inputs = tuple(int(-mask.sum(axis=1).min()) for mask in planes.weights())
+    return model._replace(masks=planes, most_inputs=most_inputs)
 
 
 def _random_mask(shape: Sequence[int], density: float, random: np.random.Generator) -> Numbers:

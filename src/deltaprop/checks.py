@@ -6,17 +6,30 @@ import numpy as np
 
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import DType, Model, Numbers
+from deltaprop.engine.reader import Reader
 from deltaprop.rules.activations import Softmax, Threshold
 
+LARGE = 2**18  # numbers; from here on the engine's threads scan them sooner than NumPy
 PRECISIONS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
-def check_examples(model: Model, X: Any, T: Any, weights: Any = None, suffix: str = "") -> Examples:
+def check_examples(
+    reader: Reader,
+    X: Any,
+    T: Any,
+    weights: Any = None,
+    threads: int | None = None,
+    suffix: str = "",
+) -> Examples:
     """`suffix` tells validation data from training data in messages."""
+    model = reader.model
     inputs = as_inputs(model, X, "X" + suffix)
     if not inputs.shape[0]:
         raise ValueError(f"X{suffix} has no rows")
-    require_finite(inputs, model.dtype, "X" + suffix)
+    if isinstance(inputs, np.ndarray) and (
+        inputs.size < LARGE or not reader.finite(inputs, threads)
+    ):
+        require_finite(inputs, model.dtype, "X" + suffix)
     targets = _as_targets(model, T, inputs.shape[0], "T" + suffix)
     return Examples(inputs, targets, None if weights is None else as_weights(weights, len(targets)))
 

@@ -200,7 +200,8 @@ class Network:
             raise TypeError(
                 f"optimizer must be SGD(...), Adam(...) or RProp(...), not {optimizer!r}"
             )
-        examples = checks.check_examples(model, X, T, sample_weight)
+        threads = _check_threads(threads)
+        examples = checks.check_examples(self._reader, X, T, sample_weight, threads)
         batch = optimizer.customary_batch if batch_size is None else batch_size
         rates = building.per_layer("dropout", dropout, len(model.sizes) - 2)
         method = Method(
@@ -210,7 +211,7 @@ class Network:
             dropout=tuple(FRACTION.check("dropout", rate) for rate in rates),
             l2=NOT_NEGATIVE.check("l2", l2),
             clip=None if clip is None else POSITIVE.check("clip", clip),
-            threads=_check_threads(threads),
+            threads=threads,
         )
         target = (
             -math.inf if target_error is None else NOT_NEGATIVE.check("target_error", target_error)
@@ -223,7 +224,9 @@ class Network:
             raise TypeError(f"callback must be a function of the history, not {callback!r}")
         watcher = training.Watcher(
             self._reader,
-            checks.check_examples(model, *validation, suffix=" of validation")
+            checks.check_examples(
+                self._reader, *validation, threads=threads, suffix=" of validation"
+            )
             if validation
             else None,
             None if patience is None else whole_number("patience", patience),
@@ -260,14 +263,14 @@ class Network:
         threads: int | None = None,
     ) -> float:
         """The mean error of the present weights on these examples."""
-        examples = checks.check_examples(self._model, X, T, sample_weight)
-        return self._reader.error(examples, _check_threads(threads))
+        examples = checks.check_examples(self._reader, X, T, sample_weight, _check_threads(threads))
+        return self._reader.error(examples, threads)
 
     def explain(self, x: ArrayLike, t: ArrayLike) -> Step:
         """Run one example forward and backward, changing nothing, and return every number met."""
         target = np.asarray(t)
         examples = checks.check_examples(
-            self._model, x, target if target.ndim == 2 else target[np.newaxis]
+            self._reader, x, target if target.ndim == 2 else target[np.newaxis]
         )
         if examples.size() != 1:
             raise ValueError(f"explain takes one example, not {examples.size()}")

@@ -1,61 +1,74 @@
-"""The compilation policy: Numba's options, its disk cache, and the notice of a first run."""
+"""The compilation policy: compile once for this CPU, keep the machine code, and say so once.
+
+Numba's own disk cache would run stale code after an edit to another file, and reading it means
+starting Numba, which takes twice as long as all the rest of a new process's first fit.
+"""
 
 import hashlib
+import os
 import sys
+import tempfile
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import FunctionType
-from typing import Any
 
-import numba
-from numba.core import event
+from platformdirs import user_cache_path
 
-OPTIONS = {"error_model": "numpy"}  # no checks for division by zero
-KERNEL = numba.void(numba.int64, numba.int64)
+from deltaprop.engine.llvm import machine
+
+NOTICE = "deltaprop: compiling for this CPU. It takes a few seconds, and is kept for next time."
+_lock = threading.RLock()
+_addresses: dict[str, int] = {}
+
+
+def compiled(variant: object, write: Callable[[], machine.Function]) -> int:
+    """The address of a C function. `write` gives its IR, unless `variant` was compiled before."""
+    name = "dp" + hashlib.sha256(f"{_fingerprint()} {variant}".encode()).hexdigest()[:30]
+    with _lock:
+        if name not in _addresses:
+            path = _folder() / name
+            code = _read(path)
+            if code is None:
+                _give_notice()
+                code = machine.translate(write(), name)
+                _write(path, code)
+            _addresses[name] = machine.load(code, name)
+    return _addresses[name]
 
 
 @cache
-def source_digest() -> str:
+def _fingerprint() -> str:
+    """All that machine code depends on, besides the variant."""
     package = Path(__file__).parent.parent
     files = sorted(path for part in ("rules", "engine") for path in (package / part).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    sources = b"".join(path.read_bytes() for path in files)
+    return hashlib.sha256(sources + machine.identity().encode()).hexdigest()[:16]
 
 
-def compile_cached(compiler: Any, function: Any, variant: object, **names: Any) -> Any:
-    """Compile with `numba.njit` or `numba.cfunc`, with `names` among the function's globals.
-
-    Numba looks only at a function's own file to tell whether its cache is stale. It names cache
-    files after the function, though, so a name that digests every compiled source cannot be.
-    """
-    digest = hashlib.sha256(f"{source_digest()} {variant}".encode()).hexdigest()
-    copy = FunctionType(function.__code__, function.__globals__ | names)
-    copy.__qualname__ = f"{function.__name__}_{digest[:20]}"
-    with event.install_listener("numba:compile", _notice):
-        try:
-            return compiler(cache=True, **OPTIONS)(copy)
-        except (RuntimeError, OSError):  # no folder to cache in, or no room there
-            return compiler(**OPTIONS)(copy)
+def _folder() -> Path:
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    root = Path(chosen, "deltaprop") if chosen else user_cache_path("deltaprop")
+    return root / _fingerprint()
 
 
-def inlined(function: Callable[..., Any]) -> Any:
-    """A helper of compiled functions, which is compiled as a part of each caller."""
-    return numba.extending.register_jitable(forceinline=True, **OPTIONS)(function)
+def _read(path: Path) -> bytes | None:
+    with suppress(OSError):
+        saved = path.read_bytes()
+        if hashlib.sha256(saved[32:]).digest() == saved[:32]:
+            return saved[32:]
+    return None
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
-    """Explain the wait, once."""
-
-    given = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.given:
-            self.given = True
-            message = "deltaprop: compiling for this CPU. This takes a few seconds, and is kept."
-            print(message, file=sys.stderr)
-
-    def on_end(self, _: Any) -> None:
-        pass
+def _write(path: Path, code: bytes) -> None:
+    with suppress(OSError):  # with nowhere to keep it, each process compiles for itself
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            file.write(hashlib.sha256(code).digest() + code)
+        Path(file.name).replace(path)
 
 
-_notice = _Notice()
+@cache
+def _give_notice() -> None:
+    print(NOTICE, file=sys.stderr)

@@ -1,17 +1,16 @@
 """The loop that every thread runs: epochs, batches and rounds, each round replaying a program."""
 
 from collections.abc import Callable
-from functools import cache, partial
 from typing import Any
 
 import numba
 import numpy as np
 
-from deltaprop.engine.compiler import KERNEL, compile_cached, inlined
-from deltaprop.engine.frame import ERROR, FRAME, NOT_FINITE, PENALTY, TALLY_WIDTH
-from deltaprop.engine.host import CACHE_LINE
+from deltaprop.engine.frame import ALARM, ERROR, FRAME, NOT_FINITE, PENALTY, TALLY_WIDTH
+from deltaprop.engine.llvm.machine import Function
 from deltaprop.engine.llvm.system import (
     FLUSH_DENORMALS,
+    OPTIONS,
     atomic_increment,
     atomic_read,
     call_kernel,
@@ -22,8 +21,11 @@ from deltaprop.engine.llvm.system import (
     yield_core,
 )
 
-ALARM = 2 * CACHE_LINE  # offset in the signals of the flag that releases threads from a barrier
 SPINS = 200  # at a barrier, before offering the core to another thread
+
+inlined: Callable[[Callable[..., Any]], Any] = numba.extending.register_jitable(
+    forceinline=True, **OPTIONS
+)
 
 
 @inlined
@@ -136,37 +138,23 @@ def _advance(address: int, thread: int) -> None:
                 frame.epochs = frame.epoch  # the target is met, or the run has diverged
 
 
-def _drive(address: int, thread: int) -> None:
-    """Carry on with the frame's job until it, or this slice of it, is done."""
+def drive(address: int, thread: int, count: int) -> int:
+    """Carry on with the frame's job until it, or this slice of it, is done.
+
+    A `count` first starts a job of one pass over that many examples, which from Python would take
+    longer than a small network does. Then the result says whether their inputs were all finite.
+    """
+    frame = _frame_at(address)
+    if count:
+        frame.examples = frame.batch_size = frame.rounds = count
+        frame.epoch, frame.epochs = 0, 1
     flags = float_flags()
     set_float_flags(flags | FLUSH_DENORMALS)
     _advance(address, thread)
     set_float_flags(flags)
+    return 1 if count and _collect(frame, NOT_FINITE) == 0 else 0
 
 
-def _predict(drive: int, address: int, inputs: Any, results: Any) -> bool:
-    """Run a whole job on one thread, and say whether all inputs were finite.
-
-    For one row, setting these fields from Python would take longer than the network does.
-    """
-    frame = _frame_at(address)
-    frame.inputs, frame.input_stride = inputs.ctypes.data, inputs.strides[0]
-    frame.results, frame.result_stride = results.ctypes.data, results.strides[0]
-    frame.examples = frame.batch_size = frame.rounds = len(inputs)
-    frame.epoch, frame.epochs = 0, 1
-    call_kernel(drive, address, 0)
-    finite: bool = _collect(frame, NOT_FINITE) == 0
-    return finite
-
-
-@cache
-def driver() -> Any:
-    return compile_cached(partial(numba.cfunc, KERNEL), _drive, None)
-
-
-@cache
-def quick_predictor(given: np.dtype[Any], dtype: np.dtype[Any]) -> Callable[..., bool]:
-    inputs = numba.types.Array(numba.from_dtype(given), 2, "A", readonly=True)
-    signature = numba.bool(numba.int64, numba.int64, inputs, numba.from_dtype(dtype)[:, ::1])
-    compiled = compile_cached(partial(numba.njit, signature, nogil=True), _predict, (given, dtype))
-    return partial(compiled.get_overload(signature), driver().address)
+def as_function() -> Function:
+    compiled = numba.cfunc(numba.int64(*[numba.int64] * 3), **OPTIONS)(drive)
+    return Function(compiled.inspect_llvm(), compiled.native_name)

@@ -58,6 +58,8 @@ _FIELDS = [
 # A spare cache line keeps neighbouring threads' frames apart.
 FRAME = np.dtype([*_FIELDS, ("spare", np.int64, (CACHE_LINE // 8,))], align=True)
 
+ALARM = 2 * CACHE_LINE  # offset in the signals of the flag that releases threads from a barrier
+
 # Each member adds to its own row of float64 tallies.
 ERROR, PENALTY, NOT_FINITE, SQUARED_GRADIENT = range(4)
 TALLY_WIDTH = 2 * CACHE_LINE // 8

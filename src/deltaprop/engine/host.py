@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import binding
-from numba import config
 
 CACHE_LINE = 64
 
@@ -18,17 +17,14 @@ class Vectors(NamedTuple):
 
 
 def _detect() -> Vectors:
-    features = config.CPU_FEATURES  # set where the user compiles for another CPU
-    if features is None:
-        features = binding.get_host_cpu_features().flatten()
-    present = set(features.split(","))
-    if "+avx512f" in present:
+    if "+avx512f" in FEATURES.split(","):
         return Vectors(64, 32)
-    if "+avx" in present:
+    if "+avx" in FEATURES.split(","):
         return Vectors(32, 16)
     return Vectors(16, 16 if IS_X86 else 32)
 
 
+CPU, FEATURES = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
 IS_X86 = binding.get_process_triple().startswith("x86")
 vectors = _detect()
 

@@ -11,18 +11,17 @@ cost no compilation. Everything else (None, booleans, types, a rule's class) sel
 import dataclasses
 import struct
 from collections.abc import Callable, Hashable, Iterator
-from functools import cache, partial, wraps
+from functools import cache, wraps
 from itertools import count
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from deltaprop.engine import host
-from deltaprop.engine.compiler import KERNEL, compile_cached
+from deltaprop.engine.compiler import compiled
 from deltaprop.engine.frame import FRAME
 from deltaprop.engine.llvm import Array, Symbol, Value, Variable, loop, when
-from deltaprop.engine.llvm.system import primitive
+from deltaprop.engine.llvm.machine import trace
 from deltaprop.rules.rule import Rule
 
 
@@ -67,7 +66,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., Call]:
     def bind(*arguments: Any) -> Call:
         words: list[int] = []
         form = _flatten(arguments, words)
-        return Call(_compile(function, form, host.vectors).address, words, arguments)
+        return Call(_compile(function, form, host.vectors), words, arguments)
 
     return bind
 
@@ -78,7 +77,7 @@ def _flatten(argument: Any, words: list[int]) -> Any:
         if argument.shape[-1] > 1 and argument.size and argument.strides[-1] != argument.itemsize:
             raise ValueError("A kernel needs arrays whose last axis is contiguous")
         words += (argument.ctypes.data, *argument.shape, *argument.strides[:-1])
-        return Array, argument.dtype.name, argument.ndim
+        return Array, argument.dtype, argument.ndim
     if isinstance(argument, range):
         words += (argument.start, argument.stop)
         return (Span,)
@@ -124,20 +123,10 @@ def _settings(rule: type[Rule]) -> list[str]:
     ]
 
 
-def _entry(words: int, frame: int) -> None:
-    body(words, frame)  # type: ignore[name-defined]  # noqa: F821 (supplied by _compile)
-
-
 @cache
-def _compile(function: Callable[..., None], form: Hashable, vectors: host.Vectors) -> Any:
-    def write(words_address: Any, frame_address: Any) -> None:
-        words, frame, place = (
-            Array(Value(words_address), np.int64),
-            Frame(Value(frame_address)),
-            count(),
-        )
-        function(frame, *_symbols(form, lambda: words.fixed(next(place)), frame))
+def _compile(function: Callable[..., None], form: Hashable, vectors: host.Vectors) -> int:
+    def body(words_address: Value, frame_address: Value) -> None:
+        words, frame, places = Array(words_address, np.int64), Frame(frame_address), count()
+        function(frame, *_symbols(form, lambda: words.fixed(next(places)), frame))
 
-    compiler = partial(numba.cfunc, KERNEL)
-    body = primitive(numba.void, 2)(write)
-    return compile_cached(compiler, _entry, (function.__name__, form, vectors), body=body)
+    return compiled((function.__name__, form, vectors), lambda: trace(body))

@@ -91,6 +91,7 @@ class Model(NamedTuple):
     masks: (
         Planes | None
     )  # integers: all bits set for each bias, and each connection that is present
+    most_inputs: tuple[int, ...] = ()  # with masks: the most connections into a unit, by layer
 
     def cut_absent_connections(self) -> None:
         """Undo whatever a user has written where there is no connection."""

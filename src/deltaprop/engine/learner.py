@@ -104,10 +104,14 @@ class Lesson(NamedTuple):
         program.set(rates=rates, errors=errors, target_error=target_error)
         program.set(past_epochs=learner.epochs, step=learner.steps)
         program.start(len(rates))
+        for listed in program.work.connections.values():
+            listed.fetch()
         try:
             while not program.team.advance():
                 report(frame["epoch"] + frame["position"] / frame["examples"])
         finally:
+            for listed in program.work.connections.values():
+                listed.store()
             learner.steps = int(frame["step"])
             learner.epochs += int(frame["epoch"])
         return errors[: frame["epoch"]]

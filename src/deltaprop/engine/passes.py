@@ -11,10 +11,11 @@ import numpy as np
 
 from deltaprop.engine import host
 from deltaprop.engine.blocking import Cutter
+from deltaprop.engine.custom import compile_custom
 from deltaprop.engine.kernel import Call
-from deltaprop.engine.kernels import products, rows, units, update
+from deltaprop.engine.kernels import products, rows, single, units, update
 from deltaprop.engine.kernels.tile import Sparse
-from deltaprop.engine.layout import Model, Numbers, Planes, matrix, padded, zeros
+from deltaprop.engine.layout import Model, Numbers, matrix, padded, zeros
 from deltaprop.engine.portions import Portions
 from deltaprop.engine.sharing import Sharing, Way
 from deltaprop.engine.task import Task
@@ -35,12 +36,11 @@ class Member:
         task: Task,
         sharing: Sharing,
         work: Workspace,
-        memory: Planes | None,
         rank: int,
     ) -> None:
         self.model, self.task, self.ways, self.rank = model, task, sharing.ways, rank
-        self.work, self.memory, self.my = work, memory, Portions(model, sharing, rank)
-        self.last, self.tally = len(model.sizes) - 1, work.tallies[rank]
+        self.work, self.my = work, Portions(model, sharing, rank)
+        self.last, self.tally = task.depth(model), work.tallies[rank]
         self.pace = zeros(update.PACE_SIZE, np.dtype(np.float64))
         deepest = max(sharing.round_size, *model.sizes[bool(task.source.nonzeros) :])
         self.cutter = Cutter(deepest, model.parameters.flat)
@@ -54,6 +54,14 @@ class Member:
         if self.task.goal != "predict":
             yield self.judge()
         for layer in reversed(range(self.last if self.task.goes_backward() else 0)):
+            yield from self.regroup(layer)
+            if (
+                self.task.steps_by_example()
+                and self.has_dense_outputs(layer)
+                and layer not in self.work.descents
+            ):
+                yield from self.learn_example(layer)
+                continue
             yield from self.backward(layer)  # first, so with the weights as they were
             if self.task.readout is None:
                 yield from self.descend(layer)
@@ -75,18 +83,23 @@ class Member:
             )
             return
         yield rows.gather(examples, source.dtype, columns.start, dense, self.tally)
-        if sparse:
+        if sparse and self.ways[0] is not Way.LISTED:
             yield rows.list_nonzeros(examples, dense, first_entry, sparse)
 
-    def forward(self, layer: int) -> Calls:
-        """From this layer to the next: x_j = b_j + Σ_k w_kj · y_k, then y_j = f(x_j)."""
-        examples, sources = self.my.passing(layer)
-        parameters, above = self.model.parameters.layers[layer][0], self.work.layers[layer + 1]
-        inputs, partial = self.outputs(layer, sources), self.work.partial_sums.get(layer)
-        sums = above.sums if partial is None else partial[self.rank]
-        biases = (
-            parameters[-1] if partial is None or self.rank == 0 else np.zeros_like(parameters[-1])
-        )
+    def weigh(self, layer: int) -> Calls:
+        """From this layer to the next: x_j = b_j + Σ_k w_kj · y_k, or this member's part of it."""
+        (examples, sources), sums = self.my.passing(layer), self.work.layers[layer + 1].sums
+        if listed := self.work.connections.get(layer):
+            below = self.work.layers[layer].outputs
+            yield single.listed_sums(
+                examples, below, listed.sources, listed.weights, listed.inputs, sums
+            )
+            return
+        inputs, parameters = self.outputs(layer, sources), self.model.parameters.layers[layer][0]
+        biases = parameters[-1]
+        if layer in self.work.partial_sums:
+            sums = self.work.partial_sums[layer][self.rank]
+            biases = np.zeros_like(biases) if self.rank else biases
         tall = len(examples) > 1 and not isinstance(inputs, Sparse)
         for columns, preparation, panels in self.cutter.blocks(
             parameters[sources], tall, len(examples)
@@ -94,8 +107,12 @@ class Member:
             yield from preparation
             start = np.broadcast_to(biases, sums.shape)[:, columns]
             yield products.weighted_sums(examples, inputs, panels, start, sums[:, columns])
-        yield from self.regroup(layer)
 
+    def forward(self, layer: int) -> Calls:
+        """From this layer to the next: the sums x_j, then y_j = f(x_j)."""
+        yield from self.weigh(layer)
+        yield from self.regroup(layer)
+        above, partial = self.work.layers[layer + 1], self.work.partial_sums.get(layer)
         examples, columns = self.my.passing(layer + 1)
         if partial is not None:
             yield products.add_partial_sums(
@@ -113,9 +130,7 @@ class Member:
                 examples, some, matrix(2, examples.stop + host.lanes(dtype), dtype)
             )
         if isinstance(activation, Custom):
-            return units.activate_custom(
-                examples, units.compile_custom(activation, dtype).address, some
-            )
+            return units.activate_custom(examples, compile_custom(activation, dtype).address, some)
         return units.activate(examples, activation, some)
 
     def judge(self) -> Call:
@@ -128,7 +143,6 @@ class Member:
 
     def backward(self, layer: int) -> Calls:
         """From the next layer to this one: δ_j = f′(x_j) · Σ_i w_ji · δ_i."""
-        yield from self.regroup(layer)
         if (deltas := self.work.layers[layer].deltas) is None:
             return  # nobody asked for the input's
         examples, some = self.my.passing(layer)
@@ -176,13 +190,35 @@ class Member:
                 descent = shares[self.rank % len(shares), sources, columns]
                 yield products.add_descent(examples, inputs, panels, descent)
 
+    def learn_example(self, layer: int) -> Calls:
+        """`backward` and `descend` in one, when a step has one example."""
+        (examples, sources), above = self.my.passing(layer), self.work.layers[layer + 1].deltas
+        below = self.work.layers[layer]
+        biases = self.block(layer, BIASES) if self.model.bias and self.rank == 0 else None
+        if not (listed := self.work.connections.get(layer)):
+            yield single.learn_example(
+                examples, below.part(sources), above, self.block(layer, sources), biases
+            )
+            return
+        if below.deltas is not None:
+            blame = np.zeros_like(below.deltas[0])
+            yield single.listed_blame(
+                examples, above, listed.sources, listed.weights, blame, below.deltas
+            )
+        yield single.learn_listed(
+            examples, listed.inputs, above, self.block(layer, slice(-1)), biases
+        )
+
+    def has_dense_outputs(self, layer: int) -> bool:
+        return layer > 0 or not self.task.source.index_dtype
+
     def each_step(self) -> Calls:
         """When the batch is done, change the weights that were not changed at once."""
         if self.task.goal != "learn" or not self.work.descents:
             return
         biases = [BIASES] if self.model.bias and self.rank == 0 else []
         pending = [
-            (shares[:, sources], self.block(layer, sources, slice(None)))
+            (shares[:, sources], self.block(layer, sources))
             for layer, shares in self.work.descents.items()
             for sources in (self.my.changing(layer), *biases)
         ]
@@ -214,13 +250,20 @@ class Member:
         outputs: Numbers = self.work.layers[layer].outputs
         return outputs[:, sources]
 
-    def block(self, layer: int, sources: slice, columns: slice) -> update.Block:
-        assert self.task.optimizer and self.memory
-        masks = self.model.masks
+    def block(self, layer: int, sources: slice, columns: slice = slice(None)) -> update.Block:
+        assert self.task.optimizer and self.work.memory
+        if listed := self.work.connections.get(layer):
+            weights, memory, mask = listed.weights, listed.memory, listed.mask
+        else:
+            weights, memory = (
+                self.model.parameters.layers[layer][0],
+                list(self.work.memory.layers[layer]),
+            )
+            mask = self.model.masks.layers[layer][0] if self.model.masks else None
         return update.Block(
-            self.model.parameters.layers[layer][0, sources, columns],
-            tuple(self.memory.layers[layer][:, sources, columns]),
-            masks and masks.layers[layer][0, sources, columns],
+            weights[sources, columns],
+            tuple(slot[sources, columns] for slot in memory),
+            None if mask is None else mask[sources, columns],
             self.task.optimizer,
             self.pace,
             float(sources != BIASES),

@@ -21,10 +21,8 @@ class Program:
 
     def __init__(self, model: Model, task: Task, memory: Planes | None = None) -> None:
         sharing = share(model, task)
-        self.task, self.work = task, Workspace(model, task, sharing)
-        members = [
-            Member(model, task, sharing, self.work, memory, rank) for rank in range(sharing.members)
-        ]
+        self.task, self.work = task, Workspace(model, task, sharing, memory)
+        members = [Member(model, task, sharing, self.work, rank) for rank in range(sharing.members)]
         scripts = [_phases(chain(member.each_round(), member.each_step())) for member in members]
         closing_phases = sum(call is MEET for call in members[0].each_step())
         self._script = [calls for phase in zip(*scripts, strict=True) for calls in phase]
@@ -63,7 +61,7 @@ class Program:
                 value = 0 if value is None else value.ctypes.data
             self.frame[name] = value
 
-    def load(self, examples: Examples) -> None:
+    def load(self, examples: Examples, results: Numbers | None = None) -> None:
         inputs, targets = examples.inputs, examples.targets
         if isinstance(inputs, np.ndarray):
             self.set(inputs=inputs, input_stride=inputs.strides[0])
@@ -75,6 +73,8 @@ class Program:
             weights=examples.weights,
             order=examples.rows,
             examples=examples.size(),
+            results=results,
+            result_stride=0 if results is None else results.strides[0],
         )
 
     def unload(self) -> None:
@@ -97,13 +97,8 @@ class Program:
 
     def sweep(self, examples: Examples, results: Numbers | None = None) -> float:
         """Pass over the examples as one batch. Returns the mean error; NaN if an input is not finite."""
-        self.load(examples)
-        self.set(
-            results=results,
-            result_stride=0 if results is None else results.strides[0],
-            batch_size=examples.size(),
-            mean_weight=examples.mean_weight(),
-        )
+        self.load(examples, results)
+        self.set(batch_size=examples.size(), mean_weight=examples.mean_weight())
         self.start(epochs=1)
         while not self.team.advance():
             pass

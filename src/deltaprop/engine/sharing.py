@@ -15,6 +15,7 @@ from deltaprop.engine.task import Task
 
 UPDATE_COST = 8  # changing a vector of weights
 READING_COST = 3  # fetching a vector of weights from the core's own cache
+LISTED_COST = 30  # all the work on a vector of listed connections, for one example
 MOVING_COST = 8  # fetching a vector that another core wrote
 MEETING_COST = 800  # a barrier
 WAKING_COST = 1_000_000  # starting the threads on a job
@@ -33,6 +34,8 @@ class Way(Enum):
     """Each takes some examples through the passes, then finds some weights' whole descent."""
     UNITS = auto()
     """Each takes some of the layer's units and their weights throughout, for all examples."""
+    LISTED = auto()
+    """One takes the only example, and visits only the connections that are present."""
 
 
 class Sharing(NamedTuple):
@@ -54,7 +57,10 @@ def share(model: Model, task: Task) -> Sharing:
     worthwhile = step_cost(model, task) > (LEAST_SHARED if task.goal == "learn" else WAKING_COST)
     most = (task.threads or host.cores()) if worthwhile else 1
     members = min(range(1, most + 1), key=lambda members: _best_ways(model, task, members)[0])
-    ways = (*_best_ways(model, task, members)[1], Way.EXAMPLES)
+    ways = (
+        *_best_ways(model, task, members)[1],
+        *[Way.EXAMPLES] * (len(model.sizes) - task.depth(model)),
+    )
     if set(ways) != {Way.EXAMPLES}:
         return Sharing(members, _even_part(task.batch, LONGEST_ROUND), ways)
     # A round should fit the cache, unless it is the weights that don't: then each must be reused.
@@ -65,10 +71,13 @@ def share(model: Model, task: Task) -> Sharing:
 
 def _best_ways(model: Model, task: Task, members: int) -> tuple[float, list[Way]]:
     """The cost of a step, and the way for each layer of weights."""
-    costs = [_costs(model, task, members, layer) for layer in range(len(model.sizes) - 1)]
+    costs = [_costs(model, task, members, layer) for layer in range(task.depth(model))]
     waking = 0 if task.goal == "learn" else WAKING_COST * (members - 1) / 4
     ways = [min(options, key=options.__getitem__) for options in costs]
-    return waking + sum(min(options.values()) for options in costs), ways
+    gathering = (
+        task.batch * _vectors(model.sizes[0], model) * MOVING_COST / min(members, task.batch)
+    )
+    return waking + gathering + sum(min(options.values()) for options in costs), ways
 
 
 def _costs(model: Model, task: Task, members: int, layer: int) -> dict[Way, float]:
@@ -78,8 +87,11 @@ def _costs(model: Model, task: Task, members: int, layer: int) -> dict[Way, floa
     passes = (3 if layer else 2) if task.goes_backward() else 1
     work = weights * (passes * batch + UPDATE_COST * learning)
     reading = weights * READING_COST * max(passes - 1, 1)
+    costs = {}
+    if model.masks and task.steps_by_example() and (layer or not task.source.index_dtype):
+        costs[Way.LISTED] = model.most_inputs[layer] * above * LISTED_COST * (1.5 if layer else 1)
     if members == 1:
-        return {Way.EXAMPLES: work + reading}
+        return costs | {Way.EXAMPLES: work + reading}
 
     def crossing(vectors: float, meetings: int) -> float:
         return vectors * MOVING_COST * (1 - 1 / members) + meetings * MEETING_COST * math.log2(
@@ -87,7 +99,7 @@ def _costs(model: Model, task: Task, members: int, layer: int) -> dict[Way, floa
         )
 
     busy = min(members, batch)
-    costs = {Way.EXAMPLES: work / busy + reading + crossing(2.2 * weights * learning, learning)}
+    costs[Way.EXAMPLES] = work / busy + reading + crossing(2.2 * weights * learning, learning)
     if learning:
         moved = (weights + above + below / members) * (busy > 1)
         costs[Way.WEIGHTS] = work / busy + reading + crossing(moved, 2)

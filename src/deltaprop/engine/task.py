@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
-from deltaprop.engine.layout import DType
+from deltaprop.engine.layout import DType, Model
 from deltaprop.rules.optimizers import Optimizer
 
 Goal: TypeAlias = Literal["predict", "evaluate", "differentiate", "learn"]  # each goes further
@@ -27,6 +27,13 @@ class Task(NamedTuple):
     dropout: tuple[float, ...] = ()
     l2: bool = False
     clip: float | None = None
+
+    def depth(self, model: Model) -> int:
+        """The last layer that the forward pass must reach."""
+        return self.readout or 0 if self.goal == "predict" else len(model.sizes) - 1
+
+    def steps_by_example(self) -> bool:
+        return self.goal == "learn" and self.batch == 1 and not self.clip
 
     def goes_backward(self) -> bool:
         return self.goal in ("differentiate", "learn")

@@ -5,21 +5,31 @@ and then tries more or fewer threads, and keeps to the quickest. That way it giv
 another program wants the cores, or when its own are far apart.
 """
 
+import ctypes
 import os
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 
-from deltaprop.engine.driver import ALARM, driver
-from deltaprop.engine.frame import FRAME
+from deltaprop.engine.compiler import compiled
+from deltaprop.engine.frame import ALARM, FRAME
 from deltaprop.engine.layout import zeros
 
 SLICE_SECONDS = 0.03
 TRIAL_SHARE = 0.1  # of a slice, for trying another number of threads
 TRIAL_SPACING = 50  # trials take about one part in so many of the time
 SLOWEST_RATE = 1e9  # vector multiply-adds a second, assumed until a slice has been timed
+
+
+@cache
+def _driver() -> Callable[[int, int, int], int]:
+    """`driver.drive`, which ctypes calls without the interpreter's lock."""
+    address = compiled("driver", lambda: import_module("deltaprop.engine.driver").as_function())
+    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(address)
 
 
 @cache
@@ -35,17 +45,21 @@ if hasattr(os, "register_at_fork"):
 class Team:
     def __init__(self, members: int, round_cost: float) -> None:
         self.frames = np.zeros(members, FRAME)
-        self.address: int = self.frames.ctypes.data
+        self._address: int = self.frames.ctypes.data
         self._frame = self.frames[0]
         self._signals = zeros(2 * ALARM // 8, np.dtype(np.int64))
         self._frame["signals"], self._frame["threads"] = self._signals.ctypes.data, 1
-        self._drive = driver().ctypes
+        self._drive = _driver()
         self._threads = members
         self._round_seconds = {members: (round_cost + 1000) / SLOWEST_RATE}  # by number of threads
         self._until_trial = max(
             TRIAL_SPACING * self._round_seconds[members] / 10, SLICE_SECONDS / 3
         )
         self._try_more = False
+
+    def dash(self, count: int) -> int:
+        """Pass over so many examples at once, on this thread. True if their inputs were finite."""
+        return self._drive(self._address, 0, count)
 
     def rounds_in_a_slice(self) -> int:
         return int(SLICE_SECONDS / self._round_seconds[self._threads]) + 1
@@ -58,7 +72,7 @@ class Team:
             threads, rounds = self._candidate(), int(rounds * TRIAL_SHARE) + 1
         frame["rounds"], began = rounds, time.perf_counter()
         if threads == 1:
-            self._drive(self.address, 0)
+            self._drive(self._address, 0, 0)
         else:
             self._run_together(threads)
         seconds = time.perf_counter() - began
@@ -86,9 +100,9 @@ class Team:
             copies = self.frames.view(np.uint8).reshape(len(self.frames), -1)
             copies[1:threads] = copies[0]
             for thread in range(1, threads):
-                address = self.address + thread * FRAME.itemsize
-                jobs.append(_helpers().submit(self._drive, address, thread))
-            self._drive(self.address, 0)
+                address = self._address + thread * FRAME.itemsize
+                jobs.append(_helpers().submit(self._drive, address, thread, 0))
+            self._drive(self._address, 0, 0)
             for job in jobs:
                 job.result()
         except BaseException:

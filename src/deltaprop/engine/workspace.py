@@ -4,18 +4,20 @@ from itertools import pairwise
 
 import numpy as np
 
+from deltaprop.engine.connections import Connections
 from deltaprop.engine.frame import TALLY_WIDTH
 from deltaprop.engine.kernels.tile import Sparse
 from deltaprop.engine.kernels.units import Units
-from deltaprop.engine.layout import DType, Model, Numbers, matrix, zeros
+from deltaprop.engine.layout import DType, Model, Numbers, Planes, matrix, zeros
 from deltaprop.engine.sharing import Sharing, Way
 from deltaprop.engine.task import Task
 
 
 class Workspace:
-    def __init__(self, model: Model, task: Task, sharing: Sharing) -> None:
+    def __init__(self, model: Model, task: Task, sharing: Sharing, memory: Planes | None) -> None:
         rows, members, dtype = sharing.round_size, sharing.members, model.dtype
         self.tallies = matrix(members, TALLY_WIDTH, np.dtype(np.float64))
+        self.memory = memory
         self.ones = np.ones((rows, 1), dtype)  # the input of every bias
 
         def units(layer: int) -> Units:
@@ -29,7 +31,7 @@ class Workspace:
                 matrix(rows, size, dtype) if sloped else None,
             )
 
-        self.layers = [units(layer) for layer in range(len(model.sizes))]
+        self.layers = [units(layer) for layer in range(task.depth(model) + 1)]
         split_inputs = sharing.ways[0] is Way.UNITS
         lists = (members if split_inputs else 1) if task.source.nonzeros else 0
         entries = rows * (task.source.nonzeros + 1)
@@ -38,7 +40,10 @@ class Workspace:
         # Both are [member, row, unit], and are listed by the layer that the weights leave.
         self.partial_sums: dict[int, Numbers] = {}
         self.descents: dict[int, Numbers] = {}
+        self.connections: dict[int, Connections] = {}
         for layer, (fan_in, fan_out) in enumerate(pairwise(model.sizes)):
+            if sharing.ways[layer] is Way.LISTED and memory:
+                self.connections[layer] = Connections(model, memory, layer)
             if sharing.ways[layer] is Way.UNITS:
                 self.partial_sums[layer] = _stack(members, rows, fan_out, dtype)
             shares = members if sharing.ways[layer] is Way.EXAMPLES else 1

@@ -11,7 +11,7 @@ from deltaprop.engine.kernel import Frame, Span, kernel
 from deltaprop.engine.kernels.tile import Sparse
 from deltaprop.engine.llvm import Array, Lanes, Symbol, Variable, loop, when
 
-LOOK_AHEAD = 8  # examples; shuffled rows defeat the CPU's own prefetching
+LOOK_AHEAD = 8  # examples, or a round if that is more; shuffled rows defeat the CPU's own prefetching
 
 
 def _ragged(array: Array) -> Iterator[Lanes]:
@@ -36,12 +36,15 @@ def gather(
     """Copy the round's rows in, converting them, and tally a NaN if any number is not finite."""
     source = Array(frame.inputs + first_column * given.itemsize, given, (), [frame.input_stride])
     line = host.CACHE_LINE // given.itemsize
+    targets = Array(frame.targets, inputs.dtype, (), [frame.target_stride])
+    distance = np.maximum(frame.count, LOOK_AHEAD)
     zero_if_finite = Variable(inputs.filled(0))
     for example in examples.each():
         row = frame.row(example)
-        ahead = frame.row(np.minimum(example + LOOK_AHEAD, frame.examples - frame.position - 1))
+        ahead = frame.row(np.minimum(example + distance, frame.examples - frame.position - 1))
         for column in loop(0, np.minimum(inputs.shape[1], 8 * line) + line - 1, line):
             source.prefetch(ahead, column)
+        targets.prefetch(ahead, 0)
         for k in _ragged(inputs):
             numbers = source[row, k].astype(inputs.dtype)
             inputs[example, k.upto(None)] = numbers

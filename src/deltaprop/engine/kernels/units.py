@@ -1,17 +1,13 @@
 """What happens at the units: activation, dropout, and the error at the output."""
 
-from functools import cache
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from deltaprop.engine.compiler import OPTIONS
 from deltaprop.engine.frame import ERROR
 from deltaprop.engine.kernel import Frame, Span, kernel
-from deltaprop.engine.llvm import Array, Lanes, Symbol, Variable, loop, vectors, when
-from deltaprop.engine.llvm.system import call_address, pointer
-from deltaprop.rules.activations import Activation, Custom, Softmax
+from deltaprop.engine.llvm import Array, Lanes, Symbol, Variable, call_address, loop, vectors, when
+from deltaprop.rules.activations import Activation, Softmax
 from deltaprop.rules.losses import Loss, Unit
 
 
@@ -45,33 +41,6 @@ def activate_custom(frame: Frame, examples: Span, address: Symbol, units: Units)
         call_address(address, sums, outputs, slopes, units.sums.shape[1])
 
 
-@cache
-def compile_custom(activation: Custom, dtype: np.dtype[Any]) -> Any:
-    """A C function that applies a user's activation to one example's units."""
-    real = dtype.type
-    function, derivative = (
-        numba.njit(**OPTIONS)(getattr(given, "py_func", given))
-        if hasattr(given, "__code__")
-        else given  # such as np.sin, which Numba knows
-        for given in (activation.function, activation.derivative)
-    )
-
-    def apply(sums: int, outputs: int, slopes: int, count: int) -> None:
-        if slopes:
-            for j in range(count):
-                pointer(slopes, real)[j] = derivative(pointer(sums, real)[j])
-        for j in range(count):
-            pointer(outputs, real)[j] = function(pointer(sums, real)[j])
-
-    try:
-        return numba.cfunc(numba.void(*[numba.int64] * 4), **OPTIONS)(apply)
-    except numba.core.errors.NumbaError as error:
-        raise TypeError(
-            "A custom activation and its derivative must each take one float, return one float, "
-            "and use only what Numba can compile, such as arithmetic, `if`, math and NumPy."
-        ) from error
-
-
 @kernel
 def softmax(frame: Frame, examples: Span, units: Units, totals: Array) -> None:
     """y_j = e^(x_j) / Σ e^(x_i). In place of the slopes goes log y_j, exact even where y_j is 0."""
@@ -81,7 +50,7 @@ def softmax(frame: Frame, examples: Span, units: Units, totals: Array) -> None:
         top = Variable(sums.filled(-np.inf))
         for j in vectors(sums):
             top.value = np.maximum(top.value, np.where(j.below(size), sums[example, j], -np.inf))
-        totals[0, example] = top.value.across(np.maximum).first()
+        totals[0, example] = top.value.across(np.maximum).lane(0)
     for example in examples.each():
         total = Variable(sums.filled(0))
         for j in vectors(sums):

@@ -39,7 +39,7 @@ def descend(
     frame: Frame, examples: Span, inputs: Array | Sparse, deltas: Array, block: Block
 ) -> None:
     """Change weights as soon as their descent is in registers: for a batch of one round."""
-    with _changing(frame, block) as change:
+    with changing(frame, block) as change:
         for tile in descent_tiles(examples, inputs, deltas, [block.weights, *block.memory]):
             change(tile)
 
@@ -67,7 +67,7 @@ def apply_descent(
         for member in loop(0, tallies.shape[0]):
             squares.value += tallies[member, SQUARED_GRADIENT]
         factor = clip / np.maximum(np.sqrt(squares.value), clip)
-    with _changing(frame, block) as change:
+    with changing(frame, block) as change:
         for k, j, descent in stack_totals(shares, 0, shares.shape[1]):
             change([(k, j, descent if clip is None else descent * factor)])
 
@@ -78,7 +78,7 @@ def _masked(descent: Symbol, mask: Symbol) -> Symbol:
 
 
 @contextmanager
-def _changing(frame: Frame, block: Block) -> Iterator[Callable[[Tile], None]]:
+def changing(frame: Frame, block: Block) -> Iterator[Callable[[Tile], None]]:
     """Give a function that changes a tile of weights, given their descent."""
     optimizer = block.optimizer
     pace = tuple(block.pace[place] for place in range(len(optimizer.pace(frame.rate, frame.step))))

@@ -6,7 +6,7 @@ writes an instruction, so Python's own loops unroll, while `loop` and `when` bec
 
 from deltaprop.engine.llvm.arrays import Array, Lanes, vectors
 from deltaprop.engine.llvm.flow import Variable, cases, loop, repeat, when
-from deltaprop.engine.llvm.values import Symbol, Value, writing
+from deltaprop.engine.llvm.values import Symbol, Value, call_address
 
 __all__ = [
     "Array",
@@ -14,10 +14,10 @@ __all__ = [
     "Symbol",
     "Value",
     "Variable",
+    "call_address",
     "cases",
     "loop",
     "repeat",
     "vectors",
     "when",
-    "writing",
 ]

@@ -5,8 +5,6 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
 
 from deltaprop.engine.llvm.values import Symbol, Value, builder, constant, convert
 
@@ -16,7 +14,8 @@ class Variable:
 
     def __init__(self, start: Any) -> None:
         self._start = start if isinstance(start, Value) else constant(start, np.dtype(type(start)))
-        self._slot = cgutils.alloca_once(builder(), self._start.code.type)
+        with builder().goto_entry_block():
+            self._slot = builder().alloca(self._start.code.type)
         self.value = self._start
 
     @property
@@ -41,7 +40,7 @@ def repeat(condition: Callable[[], Value]) -> Iterator[None]:
     builder().cbranch(condition().code, body, done)
     builder().position_at_end(body)
     yield
-    builder().branch(test).set_metadata("llvm.loop", _as_written())
+    builder().branch(test)
     builder().position_at_end(done)
 
 
@@ -63,15 +62,3 @@ def cases(value: Value, options: Iterable[int]) -> Iterator[int]:
         yield option
         builder().branch(done)
     builder().position_at_end(done)
-
-
-def _as_written() -> Any:
-    """Ask LLVM not to unroll or vectorise a loop: kernels do both themselves, and better."""
-    module = builder().module
-    hints = [
-        module.add_metadata(["llvm.loop.unroll.disable"]),
-        module.add_metadata(["llvm.loop.isvectorized", ir.IntType(32)(1)]),
-    ]
-    node = ir.MDValue(module, hints, name=str(len(module.metadata)))
-    node.operands = (node, *hints)  # LLVM knows a loop's node by its referring to itself
-    return node

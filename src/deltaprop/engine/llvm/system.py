@@ -9,8 +9,9 @@ from numba import types
 from numba.extending import intrinsic
 
 from deltaprop.engine import host
-from deltaprop.engine.llvm.values import INT32, INT64, Value, builder, call, writing
+from deltaprop.engine.llvm.values import INT32, INT64, Value, builder, call, call_address, writing
 
+OPTIONS = {"error_model": "numpy"}  # no exceptions, not even for division by zero
 FLUSH_DENORMALS = 0x8040  # the flush-to-zero and denormals-are-zero bits of x86's MXCSR
 
 
@@ -33,13 +34,6 @@ def primitive(result: Any, count: int) -> Callable[[Callable[..., Any]], Any]:
         return intrinsic(typer)
 
     return define
-
-
-def call_address(address: Value, *arguments: Value) -> None:
-    """Call a C function that returns nothing."""
-    codes = [argument.code for argument in arguments]
-    kind = ir.FunctionType(ir.VoidType(), [code.type for code in codes])
-    builder().call(builder().inttoptr(address.code, kind.as_pointer()), codes)
 
 
 @primitive(types.void, 3)

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from deltaprop.engine import elementary
@@ -45,8 +44,17 @@ def type_of(dtype: np.dtype[Any], lanes: int) -> Any:
 
 def call(name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder().module, signature, name)
-    return builder().call(function, arguments)
+    module = builder().module
+    return builder().call(
+        module.globals.get(name) or ir.Function(module, signature, name), arguments
+    )
+
+
+def call_address(address: Symbol, *arguments: Symbol) -> None:
+    """Call a C function that returns nothing."""
+    codes = [argument.code for argument in arguments]
+    kind = ir.FunctionType(ir.VoidType(), [code.type for code in codes])
+    builder().call(builder().inttoptr(address.code, kind.as_pointer()), codes)
 
 
 class Value(NDArrayOperatorsMixin):
@@ -56,6 +64,13 @@ class Value(NDArrayOperatorsMixin):
         self.code = code
         self.lanes: int = getattr(code.type, "count", 0)
         self.dtype = _DTYPES[str(code.type.element if self.lanes else code.type)]
+
+    @staticmethod
+    def of(scalars: Sequence["Value"]) -> Symbol:
+        code = type_of(scalars[0].dtype, len(scalars))(None)
+        for lane, scalar in enumerate(scalars):
+            code = builder().insert_element(code, scalar.code, INT32(lane))
+        return Value(code)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> Symbol:
         return Value(_UFUNCS[ufunc.__name__](*promote(*operands)))
@@ -99,11 +114,11 @@ class Value(NDArrayOperatorsMixin):
             result = combine(result, partners)
         return result
 
-    def first(self) -> Symbol:
-        return Value(builder().extract_element(self.code, INT32(0)))
+    def lane(self, index: int) -> Symbol:
+        return Value(builder().extract_element(self.code, INT32(index)))
 
     def sum(self) -> Symbol:
-        return self.across(np.add).first()
+        return self.across(np.add).lane(0)
 
 
 def constant(number: Any, dtype: np.dtype[Any], lanes: int = 0) -> Value:
@@ -126,7 +141,7 @@ def convert(value: Any, dtype: np.dtype[Any], lanes: int) -> Value:
         }[kinds]
         code = getattr(builder(), cast)(code, type_of(dtype, value.lanes))
     if lanes and not value.lanes:
-        vector = Value(builder().insert_element(type_of(dtype, lanes)(None), code, INT32(0)))
+        vector = Value.of([Value(code)])
         code = vector.shuffle(vector, [0] * lanes).code
     return Value(code)
 

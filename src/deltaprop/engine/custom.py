@@ -1,0 +1,38 @@
+"""Compiling a user's own activation. It is plain Python, with `if` and `math`, so Numba does it."""
+
+from functools import cache
+from typing import Any
+
+from deltaprop.engine.layout import DType
+from deltaprop.rules.activations import Custom
+
+
+@cache
+def compile_custom(activation: Custom, dtype: DType) -> Any:
+    """A C function that applies the activation to one example's units."""
+    import numba  # slow to import, and nothing else needs it once the cache is warm
+
+    from deltaprop.engine.llvm.system import OPTIONS, pointer
+
+    real = dtype.type
+    function, derivative = (
+        numba.njit(**OPTIONS)(getattr(given, "py_func", given))
+        if hasattr(given, "__code__")
+        else given  # such as np.sin, which Numba knows
+        for given in (activation.function, activation.derivative)
+    )
+
+    def apply(sums: int, outputs: int, slopes: int, count: int) -> None:
+        if slopes:
+            for j in range(count):
+                pointer(slopes, real)[j] = derivative(pointer(sums, real)[j])
+        for j in range(count):
+            pointer(outputs, real)[j] = function(pointer(sums, real)[j])
+
+    try:
+        return numba.cfunc(numba.void(*[numba.int64] * 4), **OPTIONS)(apply)
+    except numba.core.errors.NumbaError as error:
+        raise TypeError(
+            "A custom activation and its derivative must each take one float, return one float, "
+            "and use only what Numba can compile, such as arithmetic, `if`, math and NumPy."
+        ) from error
