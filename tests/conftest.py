@@ -30,6 +30,8 @@ def force_sharing(monkeypatch):
                 for way, size in zip(cycle(ways), model.sizes[:depth])
             ]
             chosen += [Way.EXAMPLES] * (len(model.sizes) - depth)
+            if task.source.nonzeros and chosen[0] is Way.WEIGHTS:
+                chosen[0] = Way.EXAMPLES
             if not (model.masks and task.steps_by_example()):
                 chosen = [Way.EXAMPLES if way is Way.LISTED else way for way in chosen]
             return Sharing(members, min(task.batch, rows_each * members), tuple(chosen))

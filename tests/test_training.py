@@ -12,7 +12,7 @@ import pytest
 
 import deltaprop as dp
 from deltaprop import progress
-from deltaprop.engine import team
+from deltaprop.engine import pacer
 from deltaprop.engine.sharing import Way
 
 
@@ -55,7 +55,7 @@ def test_the_same_seed_gives_the_same_bits_however_the_run_is_sliced(
     force_sharing(2, [way], 8)
     first, again, other = classifier(seed=1), classifier(seed=1), classifier(seed=2)
     first.train(*blobs, batch_size=100, epochs=2)
-    monkeypatch.setattr(team, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(pacer, "SLICE_SECONDS", 0)
     for net in (again, other):
         net.train(*blobs, batch_size=100, epochs=2)
     assert same_bits(first, again)

@@ -275,7 +275,7 @@ class Network:
         if examples.size() != 1:
             raise ValueError(f"explain takes one example, not {examples.size()}")
         trace: list[Units] = []
-        error, gradients, _ = self._reader.derivatives(examples, trace=trace)
+        error, gradients, _ = self._reader.derivatives(examples, 1, trace)
         sums, activations, deltas = map(list, zip(*trace, strict=True))
         inputs = (
             examples.inputs

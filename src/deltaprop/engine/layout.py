@@ -19,6 +19,10 @@ from deltaprop.rules.losses import Loss
 Numbers: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
+GAP = (
+    1024  # bytes between what two threads write; any nearer, and one's prefetcher takes the other's
+)
+
 
 def round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
@@ -37,10 +41,9 @@ def stride(width: int, dtype: DType) -> int:
 
 
 def zeros(size: int, dtype: DType) -> Numbers:
-    """Zeros that share no cache line with anything else."""
-    line = host.CACHE_LINE // dtype.itemsize
+    """Zeros that begin a cache line, with a gap behind them."""
     host.require_memory(size * dtype.itemsize, "This network")
-    spacious = np.zeros(size + 2 * line, dtype)
+    spacious = np.zeros(size + (host.CACHE_LINE + GAP) // dtype.itemsize, dtype)
     start = -spacious.ctypes.data % host.CACHE_LINE // dtype.itemsize
     return spacious[start : start + size]
 

@@ -41,6 +41,10 @@ class Member:
         self.model, self.task, self.ways, self.rank = model, task, sharing.ways, rank
         self.work, self.my = work, Portions(model, sharing, rank)
         self.last, self.tally = task.depth(model), work.tallies[rank]
+        self.layers, self.sparse_inputs = work.layers[rank], None
+        if task.source.nonzeros and self.ways[0] is not Way.LISTED:
+            entries = len(self.my.passing(0)[0]) * task.source.nonzeros + 1
+            self.sparse_inputs = sparse_rows(sharing.round_size, entries, model.dtype)
         self.pace = zeros(update.PACE_SIZE, np.dtype(np.float64))
         deepest = max(sharing.round_size, *model.sizes[bool(task.source.nonzeros) :])
         self.cutter = Cutter(deepest, model.parameters.flat)
@@ -74,23 +78,20 @@ class Member:
 
     def load_inputs(self) -> Calls:
         (examples, columns), source = self.my.passing(0), self.task.source
-        dense, sparse = self.work.layers[0].outputs[:, columns], self.work.sparse_inputs(self.rank)
-        first_entry = examples.start * (source.nonzeros + 1)
+        dense, sparse = self.layers[0].outputs[:, columns], self.sparse_inputs
         if source.index_dtype:
             kinds = source.dtype, source.index_dtype
-            yield rows.gather_sparse(
-                examples, *kinds, columns.start, columns.stop, first_entry, sparse
-            )
+            yield rows.gather_sparse(examples, *kinds, columns.start, columns.stop, sparse)
             return
         yield rows.gather(examples, source.dtype, columns.start, dense, self.tally)
-        if sparse and self.ways[0] is not Way.LISTED:
-            yield rows.list_nonzeros(examples, dense, first_entry, sparse)
+        if sparse:
+            yield rows.list_nonzeros(examples, dense, sparse)
 
     def weigh(self, layer: int) -> Calls:
         """From this layer to the next: x_j = b_j + Σ_k w_kj · y_k, or this member's part of it."""
-        (examples, sources), sums = self.my.passing(layer), self.work.layers[layer + 1].sums
+        (examples, sources), sums = self.my.passing(layer), self.layers[layer + 1].sums
         if listed := self.work.connections.get(layer):
-            below = self.work.layers[layer].outputs
+            below = self.layers[layer].outputs
             yield single.listed_sums(
                 examples, below, listed.sources, listed.weights, listed.inputs, sums
             )
@@ -99,7 +100,7 @@ class Member:
         biases = parameters[-1]
         if layer in self.work.partial_sums:
             sums = self.work.partial_sums[layer][self.rank]
-            biases = np.zeros_like(biases) if self.rank else biases
+            biases = biases if self.my.changes_biases(layer) else np.zeros_like(biases)
         tall = len(examples) > 1 and not isinstance(inputs, Sparse)
         for columns, preparation, panels in self.cutter.blocks(
             parameters[sources], tall, len(examples)
@@ -112,7 +113,7 @@ class Member:
         """From this layer to the next: the sums x_j, then y_j = f(x_j)."""
         yield from self.weigh(layer)
         yield from self.regroup(layer)
-        above, partial = self.work.layers[layer + 1], self.work.partial_sums.get(layer)
+        above, partial = self.layers[layer + 1], self.work.partial_sums.get(layer)
         examples, columns = self.my.passing(layer + 1)
         if partial is not None:
             yield products.add_partial_sums(
@@ -138,16 +139,16 @@ class Member:
         loss, activation = self.model.loss, self.model.activations[-1]
         examples, columns = self.my.passing(self.last)
         relevant = activation if loss.links or isinstance(activation, Softmax) else None
-        output = self.work.layers[-1].part(columns)
+        output = self.layers[-1].part(columns)
         return units.judge(examples, loss, relevant, output, self.task.labelled, self.tally)
 
     def backward(self, layer: int) -> Calls:
         """From the next layer to this one: δ_j = f′(x_j) · Σ_i w_ji · δ_i."""
-        if (deltas := self.work.layers[layer].deltas) is None:
+        if (deltas := self.layers[layer].deltas) is None:
             return  # nobody asked for the input's
         examples, some = self.my.passing(layer)
         some = slice(some.start, padded(some.stop, self.model.dtype))
-        above = self.work.layers[layer + 1].deltas[:, : self.model.sizes[layer + 1]]
+        above = self.layers[layer + 1].deltas[:, : self.model.sizes[layer + 1]]
         weights, deltas = self.model.parameters.layers[layer][0, some], deltas[:, some]
         if layer == 0:
             yield units.set_unit_slopes(examples, deltas)
@@ -165,21 +166,20 @@ class Member:
         examples, sources = self.my.descending(layer)
         inputs = self.outputs(layer, sources)
         if isinstance(inputs, Sparse):
-            held = self.my.passing(0)[1]
-            entries = len(examples) * self.task.source.nonzeros
-            by_unit = sparse_rows(held.stop - held.start, entries, self.model.dtype)
+            by_unit = sparse_rows(
+                sources.stop - sources.start, len(inputs.values), self.model.dtype
+            )
             yield rows.list_by_unit(examples, inputs, by_unit)
-            part = slice(sources.start - held.start, sources.stop - held.start)
-            inputs = by_unit._replace(starts=by_unit.starts[part], stops=by_unit.stops[part])
+            inputs = by_unit
         yield from self.descend_rows(layer, examples, inputs, sources)
-        if self.model.bias and (self.rank == 0 or self.ways[layer] is Way.EXAMPLES):
+        if self.model.bias and sources.start < sources.stop == self.model.sizes[layer]:
             yield from self.descend_rows(layer, examples, self.work.ones, BIASES)
 
     def descend_rows(
         self, layer: int, examples: range, inputs: Numbers | Sparse, sources: slice
     ) -> Calls:
         """Change these weights at once if their descent is whole; if not, add to it."""
-        deltas, shares = self.work.layers[layer + 1].deltas, self.work.descents.get(layer)
+        deltas, shares = self.layers[layer + 1].deltas, self.work.descents.get(layer)
         height = 1 if sources == BIASES else sources.stop - sources.start
         tall = height > 1 and len(examples) > 1 and not isinstance(inputs, Sparse)
         for columns, preparation, panels in self.cutter.blocks(deltas, tall, height, examples):
@@ -192,9 +192,13 @@ class Member:
 
     def learn_example(self, layer: int) -> Calls:
         """`backward` and `descend` in one, when a step has one example."""
-        (examples, sources), above = self.my.passing(layer), self.work.layers[layer + 1].deltas
-        below = self.work.layers[layer]
-        biases = self.block(layer, BIASES) if self.model.bias and self.rank == 0 else None
+        (examples, sources), above = self.my.passing(layer), self.layers[layer + 1].deltas
+        below = self.layers[layer]
+        biases = (
+            self.block(layer, BIASES)
+            if self.model.bias and sources.stop == self.model.sizes[layer]
+            else None
+        )
         if not (listed := self.work.connections.get(layer)):
             yield single.learn_example(
                 examples, below.part(sources), above, self.block(layer, sources), biases
@@ -216,11 +220,15 @@ class Member:
         """When the batch is done, change the weights that were not changed at once."""
         if self.task.goal != "learn" or not self.work.descents:
             return
-        biases = [BIASES] if self.model.bias and self.rank == 0 else []
         pending = [
             (shares[:, sources], self.block(layer, sources))
             for layer, shares in self.work.descents.items()
-            for sources in (self.my.changing(layer), *biases)
+            for sources in (self.my.changing(layer), BIASES)
+            if (
+                self.model.bias and self.my.changes_biases(layer)
+                if sources == BIASES
+                else sources.stop > sources.start
+            )
         ]
         yield MEET
         if self.task.clip:
@@ -234,7 +242,7 @@ class Member:
 
     def read_out(self, layer: int) -> Calls:
         examples, columns = self.my.passing(layer)
-        found = self.work.layers[layer].part(columns)
+        found = self.layers[layer].part(columns)
         yield rows.scatter(
             examples, columns.start, found.deltas if self.task.goes_backward() else found.outputs
         )
@@ -245,9 +253,9 @@ class Member:
             yield MEET
 
     def outputs(self, layer: int, sources: slice) -> Numbers | Sparse:
-        if layer == 0 and (sparse := self.work.sparse_inputs(self.rank)):
-            return sparse
-        outputs: Numbers = self.work.layers[layer].outputs
+        if layer == 0 and self.sparse_inputs:
+            return self.sparse_inputs
+        outputs: Numbers = self.layers[layer].outputs
         return outputs[:, sources]
 
     def block(self, layer: int, sources: slice, columns: slice = slice(None)) -> update.Block:

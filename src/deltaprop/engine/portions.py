@@ -1,5 +1,7 @@
 """Which examples, units and weights fall to one member of a team."""
 
+from itertools import pairwise
+
 from deltaprop.engine import host
 from deltaprop.engine.blocking import split
 from deltaprop.engine.layout import Model
@@ -28,8 +30,23 @@ class Portions:
 
     def changing(self, layer: int) -> slice:
         """The units whose outgoing weights it changes."""
-        if self._ways[layer] is Way.UNITS:
+        size, way = self._sizes[layer], self._ways[layer]
+        if way is Way.UNITS:
             return self.passing(layer)[1]
-        # A member with no examples never reads these weights, so it had better not write them.
-        busy = min(self._members, len(self._all))
-        return split(self._sizes[layer], busy)[self._rank] if self._rank < busy else slice(0, 0)
+        if way is Way.WEIGHTS:  # a member with no examples never reads them, so leaves them alone
+            busy = min(self._members, len(self._all))
+            return split(size, busy)[self._rank] if self._rank < busy else slice(0, 0)
+        # All such layers are cut as one, so that members border on each other as little as can be.
+        loads = [
+            a * b * (w is way) for (a, b), w in zip(pairwise(self._sizes), self._ways, strict=False)
+        ]
+        cuts = (
+            sum(loads) * rank // self._members - sum(loads[:layer])
+            for rank in (self._rank, self._rank + 1)
+        )
+        return slice(*(min(max(cut // self._sizes[layer + 1], 0), size) for cut in cuts))
+
+    def changes_biases(self, layer: int) -> bool:
+        """They go with the last unit's weights, beside which they lie."""
+        some = self.changing(layer)
+        return bool(some.start < some.stop == self._sizes[layer])

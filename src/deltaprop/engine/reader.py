@@ -86,7 +86,7 @@ class Reader:
     def derivatives(
         self, examples: Examples, threads: int | None = None, trace: list[Units] | None = None
     ) -> Derivatives:
-        """Run both passes. `trace`, if given, receives the first example's numbers in each layer."""
+        """Run both passes. `trace`, if given, receives the first example's numbers (with one thread)."""
         task = self._task("differentiate", examples, threads, None)
         program = self._borrow(task)
         error, masks, sizes = program.sweep(examples), self.model.masks, self.model.sizes
@@ -96,7 +96,7 @@ class Reader:
         if masks is not None:
             weights = [np.where(m[0], w, 0) for w, m in zip(weights, masks.weights(), strict=True)]
         if trace is not None:
-            for units, size in zip(program.work.layers[1:], self.model.sizes[1:], strict=True):
+            for units, size in zip(program.work.layers[0][1:], self.model.sizes[1:], strict=True):
                 trace.append(Units(*(array[0, :size].copy() for array in units)))
         self._give_back(program, error)
         return Derivatives(error, weights, biases)

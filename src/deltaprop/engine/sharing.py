@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from deltaprop.engine import host
+from deltaprop.engine.blocking import split
 from deltaprop.engine.layout import Model, padded, round_up
 from deltaprop.engine.task import Task
 
@@ -17,9 +18,10 @@ UPDATE_COST = 8  # changing a vector of weights
 READING_COST = 3  # fetching a vector of weights from the core's own cache
 LISTED_COST = 30  # all the work on a vector of listed connections, for one example
 MOVING_COST = 8  # fetching a vector that another core wrote
+EXAMPLE_COST = 250  # finding an example, and judging its output
 MEETING_COST = 800  # a barrier
 WAKING_COST = 1_000_000  # starting the threads on a job
-LEAST_SHARED = 20_000  # a step that costs less is never shared
+LEAST_SHARED = 15_000  # a step that costs less is never shared
 
 ROUND_BYTES = 2**17  # of activations and δs for each member, to stay in its cache
 SHORTEST_ROUND, LONGEST_ROUND = 48, 512
@@ -74,10 +76,9 @@ def _best_ways(model: Model, task: Task, members: int) -> tuple[float, list[Way]
     costs = [_costs(model, task, members, layer) for layer in range(task.depth(model))]
     waking = 0 if task.goal == "learn" else WAKING_COST * (members - 1) / 4
     ways = [min(options, key=options.__getitem__) for options in costs]
-    gathering = (
-        task.batch * _vectors(model.sizes[0], model) * MOVING_COST / min(members, task.batch)
-    )
-    return waking + gathering + sum(min(options.values()) for options in costs), ways
+    each_example = EXAMPLE_COST + _vectors(model.sizes[0], model) * MOVING_COST
+    layers = sum(min(options.values()) for options in costs)
+    return waking + each_example * task.batch / min(members, task.batch) + layers, ways
 
 
 def _costs(model: Model, task: Task, members: int, layer: int) -> dict[Way, float]:
@@ -100,12 +101,14 @@ def _costs(model: Model, task: Task, members: int, layer: int) -> dict[Way, floa
 
     busy = min(members, batch)
     costs[Way.EXAMPLES] = work / busy + reading + crossing(2.2 * weights * learning, learning)
-    if learning:
+    if learning and (layer or not task.source.nonzeros):
         moved = (weights + above + below / members) * (busy > 1)
         costs[Way.WEIGHTS] = work / busy + reading + crossing(moved, 2)
-    if fan_in >= members * host.CACHE_LINE // model.dtype.itemsize and batch <= LONGEST_ROUND:
+    line = host.CACHE_LINE // model.dtype.itemsize
+    if fan_in >= members * line and batch <= LONGEST_ROUND:
         moved = 2 * above + 2 * below * bool(layer)
-        costs[Way.UNITS] = (work + reading) / members + crossing(moved, 2)
+        largest = split(fan_in, members, line)[0].stop / fan_in
+        costs[Way.UNITS] = (work + reading) * largest + above * UPDATE_COST / 2 + crossing(moved, 2)
     return costs
 
 

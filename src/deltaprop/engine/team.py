@@ -1,9 +1,4 @@
-"""Threads: running a job in slices short enough for Ctrl-C, on as many threads as really pay.
-
-A thread can stand in for several members and get the same bits. So the team times its slices, now
-and then tries more or fewer threads, and keeps to the quickest. That way it gives ground when
-another program wants the cores, or when its own are far apart.
-"""
+"""Threads: running a job on them, in slices short enough for Ctrl-C."""
 
 import ctypes
 import os
@@ -18,10 +13,8 @@ import numpy as np
 from deltaprop.engine.compiler import compiled
 from deltaprop.engine.frame import ALARM, FRAME
 from deltaprop.engine.layout import zeros
+from deltaprop.engine.pacer import Pacer
 
-SLICE_SECONDS = 0.03
-TRIAL_SHARE = 0.1  # of a slice, for trying another number of threads
-TRIAL_SPACING = 50  # trials take about one part in so many of the time
 SLOWEST_RATE = 1e9  # vector multiply-adds a second, assumed until a slice has been timed
 
 
@@ -50,47 +43,25 @@ class Team:
         self._signals = zeros(2 * ALARM // 8, np.dtype(np.int64))
         self._frame["signals"], self._frame["threads"] = self._signals.ctypes.data, 1
         self._drive = _driver()
-        self._threads = members
-        self._round_seconds = {members: (round_cost + 1000) / SLOWEST_RATE}  # by number of threads
-        self._until_trial = max(
-            TRIAL_SPACING * self._round_seconds[members] / 10, SLICE_SECONDS / 3
-        )
-        self._try_more = False
+        self._pacer = Pacer(members, (round_cost + 1000) / SLOWEST_RATE)
 
     def dash(self, count: int) -> int:
         """Pass over so many examples at once, on this thread. True if their inputs were finite."""
         return self._drive(self._address, 0, count)
 
     def rounds_in_a_slice(self) -> int:
-        return int(SLICE_SECONDS / self._round_seconds[self._threads]) + 1
+        return self._pacer.rounds_in_a_slice()
 
     def advance(self) -> bool:
         """Run a slice of the job in the first frame, and say whether it is finished."""
-        frame, usual = self._frame, self._threads
-        threads, rounds = usual, self.rounds_in_a_slice()
-        if self._until_trial < 0 and len(self.frames) > 1:
-            threads, rounds = self._candidate(), int(rounds * TRIAL_SHARE) + 1
+        frame, threads, rounds = self._frame, self._pacer.threads, self._pacer.rounds_left
         frame["rounds"], began = rounds, time.perf_counter()
         if threads == 1:
             self._drive(self._address, 0, 0)
         else:
             self._run_together(threads)
-        seconds = time.perf_counter() - began
-        self._round_seconds[threads] = seconds / (rounds - int(frame["rounds"]))
-        self._threads = min(self._round_seconds, key=self._round_seconds.__getitem__)
-        self._until_trial -= seconds
-        if threads != usual:
-            lost = 1 - self._round_seconds[self._threads] / self._round_seconds[threads]
-            self._until_trial = TRIAL_SPACING * seconds * lost
-        elif self._threads != usual:  # perhaps on the strength of one unlucky slice
-            self._until_trial = 0
+        self._pacer.record(rounds - int(frame["rounds"]), time.perf_counter() - began)
         return bool(frame["epoch"] == frame["epochs"])
-
-    def _candidate(self) -> int:
-        """Twice the threads and half of them, by turns."""
-        members = len(self.frames)
-        self._try_more = self._threads == 1 or (self._threads < members and not self._try_more)
-        return min(2 * self._threads, members) if self._try_more else -(-self._threads // 2)
 
     def _run_together(self, threads: int) -> None:
         jobs = []

@@ -11,7 +11,9 @@ from deltaprop.engine.kernel import Frame, Span, kernel
 from deltaprop.engine.kernels.tile import Sparse
 from deltaprop.engine.llvm import Array, Lanes, Symbol, Variable, loop, when
 
-LOOK_AHEAD = 8  # examples, or a round if that is more; shuffled rows defeat the CPU's own prefetching
+LOOK_AHEAD = (
+    8  # examples, or a round if that is more; shuffled rows defeat the CPU's own prefetching
+)
 
 
 def _ragged(array: Array) -> Iterator[Lanes]:
@@ -73,12 +75,11 @@ def gather_sparse(
     index: np.dtype[Any],
     first_column: Symbol,
     last_column: Symbol,
-    first: Symbol,
     inputs: Sparse,
 ) -> None:
-    """Copy these columns of the round's rows of a CSR matrix in, from entry `first` on."""
+    """Copy these columns of the round's rows of a CSR matrix in."""
     starts, columns = Array(frame.row_starts, index), Array(frame.columns, index)
-    values, entry = Array(frame.inputs, given), Variable(first)
+    values, entry = Array(frame.inputs, given), Variable(0)
     for example in examples.each():
         row = frame.row(example)
         inputs.starts[example] = entry.value
@@ -93,11 +94,9 @@ def gather_sparse(
 
 
 @kernel
-def list_nonzeros(
-    frame: Frame, examples: Span, dense: Array, first: Symbol, inputs: Sparse
-) -> None:
-    """Make sparse rows of dense ones, from entry `first` on, with no branch to mispredict."""
-    entry = Variable(first)
+def list_nonzeros(frame: Frame, examples: Span, dense: Array, inputs: Sparse) -> None:
+    """Make sparse rows of dense ones, with no branch to mispredict."""
+    entry = Variable(0)
     for example in examples.each():
         inputs.starts[example] = entry.value
         for k in loop(0, dense.shape[1]):

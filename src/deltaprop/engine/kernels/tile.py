@@ -71,7 +71,7 @@ def tiles(
 
     `right` is cut into panels of one tile's width, indexed [panel, k, column in the panel]. Each
     element of the result is one chain of multiply-adds in order of k, whatever the tile's shape.
-    `results` are the matrices that the caller will touch, to be fetched while a tile is computed.
+    `results` are the matrices that the caller will write, to be fetched while a tile is computed.
     """
     lanes = right.lanes
     for width in cases(right.shape[2] // lanes, range(1, WIDEST_ROW + 1)):
@@ -82,7 +82,7 @@ def tiles(
                 for panel in loop(0, right.shape[0]):
                     columns = [Lanes((panel * width + n) * lanes, lanes) for n in range(width)]
                     for result, i, j in product(results, rows if height > 1 else (), columns[::2]):
-                        result.prefetch(i, j)
+                        result.prefetch(i, j, writing=True)
                     yield _tile(left, right, start, rows, columns, panel)
                 top.value += height
 

@@ -86,10 +86,10 @@ class Array:
     def address_of(self, *index: Any) -> Symbol:
         return Value(builder().ptrtoint(self._locate(index)[0], INT64))
 
-    def prefetch(self, *index: Any) -> None:
+    def prefetch(self, *index: Any, writing: bool = False) -> None:
         """Start fetching an element into the cache. An index out of bounds does no harm."""
         pointer = builder().bitcast(self._locate(index)[0], BYTE.as_pointer())
-        call("llvm.prefetch.p0", ir.VoidType(), pointer, INT32(0), INT32(3), INT32(1))
+        call("llvm.prefetch.p0", ir.VoidType(), pointer, INT32(int(writing)), INT32(3), INT32(1))
 
     def _locate(self, index: Any) -> tuple[Any, Lanes | None]:
         *leading, last = index if type(index) is tuple else (index,)
