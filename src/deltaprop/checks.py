@@ -36,6 +36,9 @@ def check_examples(
 
 def as_inputs(model: Model, X: Any, name: str = "X") -> Any:
     """Rows that the engine can read, copied only if they must be. Dense ones may hold NaN."""
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype is model.dtype
+    if plain and X.shape[1] == model.sizes[0] and X.flags.carray:
+        return X  # what follows would agree, but takes longer than a small network
     dense = type(X) is np.ndarray or not hasattr(X, "tocsr")
     inputs = as_numbers(X, model.dtype, name) if dense else X
     if dense and inputs.shape == model.sizes[:1]:

@@ -249,7 +249,7 @@ class Network:
         """The output activations, of shape (examples, outputs)."""
         model = self._model
         inputs = checks.as_inputs(model, X)
-        results = self._reader.outputs(inputs, len(model.sizes) - 1, _check_threads(threads))
+        results = self._reader.outputs(inputs, len(model.activations), _check_threads(threads))
         if results is None:
             checks.require_finite(inputs, model.dtype, "X")
         assert results is not None

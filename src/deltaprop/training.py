@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Model, Numbers
+from deltaprop.engine.layout import Model, Numbers, all_finite
 from deltaprop.engine.learner import Learner, Lesson, Method
 from deltaprop.engine.reader import Reader
 from deltaprop.progress import ProgressBar
@@ -46,6 +46,7 @@ class Snapshot:
     """A copy of a model's weights, to go back to."""
 
     def __init__(self, model: Model) -> None:
+        model.cut_absent_connections()
         self._live = model.parameters.flat
         self._saved = self._live.copy()
 
@@ -62,17 +63,17 @@ class Supervisor:
     watches_each_epoch = False  # if not, many short epochs may run in one compiled call
     runaway = 1e9  # an error this many times the first (or 1) has diverged, though still finite
 
-    def before(self, lesson: Lesson, epochs: int) -> Numbers:
+    def before(self, learner: Learner, epochs: int) -> Numbers:
         """The rate of each of the next epochs."""
-        optimizer, done = lesson.learner.optimizer, lesson.learner.epochs
+        optimizer, done = learner.optimizer, learner.epochs
         if optimizer.schedule is None:
             return np.full(epochs, optimizer.rate)
         factors = map(optimizer.schedule, range(done, done + epochs))
         checked = [NOT_NEGATIVE.check("The schedule's factor", factor) for factor in factors]
         return np.array([optimizer.rate * factor for factor in checked])
 
-    def should_stop(self, history: History) -> bool:
-        return False
+    def after(self, history: History) -> None:
+        """Set `history.stopped_by` to stop."""
 
     def finish(self, history: History) -> None:
         """Called however training ends."""
@@ -94,7 +95,7 @@ class Watcher(Supervisor):
         self.watches_each_epoch = validation is not None or callback is not None
         self.best = Snapshot(reader.model) if validation and patience else None
 
-    def should_stop(self, history: History) -> bool:
+    def after(self, history: History) -> None:
         if self.validation is not None:
             errors = history.validation_errors
             errors.append(self.reader.error(self.validation, self.threads))
@@ -106,7 +107,6 @@ class Watcher(Supervisor):
                 history.stopped_by = "validation"
         if self.callback is not None and self.callback(history):
             history.stopped_by = "callback"
-        return history.stopped_by != "epochs"
 
     def finish(self, history: History) -> None:
         if self.best and history.best_epoch is not None and not history.converged:
@@ -122,42 +122,37 @@ def train(
     target_error: float = -math.inf,
     progress: bool = False,
 ) -> History:
-    history, model = History(), learner.model
-    errors, bar = history.errors, ProgressBar(epochs, progress)
-    model.cut_absent_connections()
-    if not _all_finite(model):
-        raise ValueError("The network's weights or biases hold NaN or infinity, so it cannot train")
-    sound, reader = Snapshot(model), None
+    history, model, lesson = History(), learner.model, Lesson(learner, examples, method)
+    errors, reader = history.errors, None
+    bar, sound = ProgressBar(epochs, errors, progress), Snapshot(model)
     try:
-        with learner.studying(examples, method) as lesson:
-            while len(errors) < epochs:
-                at_once = 1 if supervisor.watches_each_epoch else lesson.epochs_in_a_slice()
-                rates = supervisor.before(lesson, min(at_once, epochs - len(errors)))
-                results = lesson.run(
-                    rates, target_error, lambda more: bar.show(len(errors) + more, errors)
+        while len(errors) < epochs and history.stopped_by == "epochs":
+            at_once = 1 if supervisor.watches_each_epoch else lesson.epochs_in_a_slice()
+            rates = supervisor.before(learner, min(at_once, epochs - len(errors)))
+            new_errors, new_penalties = lesson.run(rates, target_error, bar.show).T.tolist()
+            errors.extend(new_errors)
+            history.penalties.extend(new_penalties)
+            if not (errors[-1] < supervisor.runaway * max(errors[0], 1) and _all_finite(model)):
+                raise DivergenceError(
+                    f"Training diverged in epoch {len(errors)}, with an error of {errors[-1]:.3g}. "
+                    f"Lower the rate (now {learner.optimizer.rate:g}), scale the inputs and "
+                    "targets to about ±1, or clip the gradient. The weights are back at earlier, "
+                    "finite values."
                 )
-                errors += results[:, 0].tolist()
-                history.penalties += results[:, 1].tolist()
-                if not (errors[-1] < supervisor.runaway * max(errors[0], 1) and _all_finite(model)):
-                    raise DivergenceError(
-                        f"Training diverged in epoch {len(errors)}, with an error of {errors[-1]:.3g}. "
-                        f"Lower the rate (now {learner.optimizer.rate:g}), scale the inputs and targets "
-                        "to about ±1, or clip the gradient. The weights are back at earlier, finite values."
-                    )
-                if errors[-1] < errors[0]:
-                    sound.take()
-                stop = supervisor.should_stop(history)
-                if errors[-1] < target_error:  # measured while the weights moved, so measure again
-                    reader = reader or Reader(model)
-                    if reader.error(examples, method.threads) < target_error:
-                        history.stopped_by, stop = "target_error", True
-                if stop:
-                    break
-                bar.show(len(errors), errors)
+            if errors[-1] < errors[0]:
+                sound.take()
+            supervisor.after(history)
+            if errors[-1] < target_error:  # measured while the weights moved, so measure again
+                reader = reader or Reader(model)
+                if reader.error(examples, method.threads) < target_error:
+                    history.stopped_by = "target_error"
+            bar.show()
     except BaseException as error:  # Ctrl-C too must leave a usable network
         if isinstance(error, DivergenceError) or not _all_finite(model):
             sound.restore()
             learner.forget()
+            if not _all_finite(model):
+                raise ValueError("The network's weights or biases hold NaN or infinity") from None
         raise
     finally:
         bar.close()
@@ -166,4 +161,4 @@ def train(
 
 
 def _all_finite(model: Model) -> bool:
-    return bool(np.isfinite(model.parameters.flat).all())
+    return all_finite(model.parameters.flat)

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from deltaprop.engine.frame import ALARM, ERROR, FRAME, NOT_FINITE, PENALTY, TALLY_WIDTH
+from deltaprop.engine.layout import ARRAY_HEADER
 from deltaprop.engine.llvm.machine import Function
 from deltaprop.engine.llvm.system import (
     FLUSH_DENORMALS,
@@ -96,9 +97,9 @@ def _collect(frame: Any, which: int) -> float:
 
 
 @inlined
-def _advance(address: int, thread: int) -> None:
+def _advance(address: int) -> None:
     frame = _frame_at(address)
-    threads = frame.threads
+    thread, threads = frame.thread, frame.threads
     calls, starts = pointer(frame.calls, np.int64), pointer(frame.starts, np.int64)
     errors = pointer(frame.errors, np.float64)
     # With fewer threads than members, a thread stands in for several, to the same result.
@@ -138,21 +139,29 @@ def _advance(address: int, thread: int) -> None:
                 frame.epochs = frame.epoch  # the target is met, or the run has diverged
 
 
-def drive(address: int, thread: int, count: int) -> int:
+@inlined
+def _rows_of(array: int) -> tuple[int, int, int]:
+    """The address, stride and number of the rows of the NumPy array with this `id`."""
+    fields = pointer(array + ARRAY_HEADER, np.int64)  # data, nd, dimensions, strides
+    return fields[0], pointer(fields[3], np.int64)[0], pointer(fields[2], np.int64)[0]
+
+
+def drive(address: int, inputs: int, results: int) -> int:
     """Carry on with the frame's job until it, or this slice of it, is done.
 
-    A `count` first starts a job of one pass over that many examples, which from Python would take
-    longer than a small network does. Then the result says whether their inputs were all finite.
+    Given the `id`s of two arrays, first start a job that predicts one from the other, and return
+    whether the inputs were all finite. Python would take longer over that than a small network.
     """
     frame = _frame_at(address)
-    if count:
-        frame.examples = frame.batch_size = frame.rounds = count
-        frame.epoch, frame.epochs = 0, 1
+    if inputs:
+        frame.inputs, frame.input_stride, frame.examples = _rows_of(inputs)
+        frame.results, frame.result_stride, frame.batch_size = _rows_of(results)
+        frame.epoch, frame.epochs, frame.rounds = 0, 1, frame.examples
     flags = float_flags()
     set_float_flags(flags | FLUSH_DENORMALS)
-    _advance(address, thread)
+    _advance(address)
     set_float_flags(flags)
-    return 1 if count and _collect(frame, NOT_FINITE) == 0 else 0
+    return 1 if inputs and _collect(frame, NOT_FINITE) == 0 else 0
 
 
 def as_function() -> Function:

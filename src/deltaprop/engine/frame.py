@@ -1,10 +1,16 @@
 """The frame: all that a thread knows about its job. The driver advances it; kernels read it."""
 
+import ctypes
+
 import numpy as np
 
-from deltaprop.engine.host import CACHE_LINE
+from deltaprop.engine.layout import GAP
 
-_ADDRESS, _COUNT, _REAL = np.int64, np.int64, np.float64  # an address of 0 means "none"
+_ADDRESS, _COUNT, _REAL = (
+    ctypes.c_int64,
+    ctypes.c_int64,
+    ctypes.c_double,
+)  # an address of 0 means "none"
 
 _FIELDS = [
     # The program
@@ -17,6 +23,7 @@ _FIELDS = [
     ("tallies", _ADDRESS),
     ("signals", _ADDRESS),  # the barrier's counter and its alarm
     ("arrivals", _COUNT),  # what that counter must reach for this thread to go on
+    ("thread", _COUNT),
     ("threads", _COUNT),
     # The data
     ("inputs", _ADDRESS),  # dense rows, or a CSR matrix's values
@@ -55,11 +62,18 @@ _FIELDS = [
     ("step_l2", _REAL),
 ]
 
-# A spare cache line keeps neighbouring threads' frames apart.
-FRAME = np.dtype([*_FIELDS, ("spare", np.int64, (CACHE_LINE // 8,))], align=True)
 
-ALARM = 2 * CACHE_LINE  # offset in the signals of the flag that releases threads from a barrier
+class FrameFields(ctypes.Structure):
+    """The frame as Python sees it."""
+
+    _fields_ = _FIELDS
+
+
+FRAME = np.dtype(_FIELDS, align=True)  # as Numba and the kernels see it
+FRAME_SPACING = FRAME.itemsize + GAP
+
+ALARM = GAP  # the offset in the signals of the flag that releases threads from a barrier
 
 # Each member adds to its own row of float64 tallies.
 ERROR, PENALTY, NOT_FINITE, SQUARED_GRADIENT = range(4)
-TALLY_WIDTH = 2 * CACHE_LINE // 8
+TALLY_WIDTH = 32

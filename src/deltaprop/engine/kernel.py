@@ -20,6 +20,7 @@ import numpy as np
 from deltaprop.engine import host
 from deltaprop.engine.compiler import compiled
 from deltaprop.engine.frame import FRAME
+from deltaprop.engine.layout import address
 from deltaprop.engine.llvm import Array, Symbol, Value, Variable, loop, when
 from deltaprop.engine.llvm.machine import trace
 from deltaprop.rules.rule import Rule
@@ -34,8 +35,8 @@ class Call(NamedTuple):
 class Frame:
     """The running thread's frame, as a kernel sees it: each attribute reads a field."""
 
-    def __init__(self, address: Value) -> None:
-        self._address = address
+    def __init__(self, start: Value) -> None:
+        self._address = start
 
     def __getattr__(self, name: str) -> Symbol:
         dtype, offset = FRAME.fields[name][:2]  # type: ignore[index]
@@ -76,7 +77,7 @@ def _flatten(argument: Any, words: list[int]) -> Any:
     if isinstance(argument, np.ndarray):
         if argument.shape[-1] > 1 and argument.size and argument.strides[-1] != argument.itemsize:
             raise ValueError("A kernel needs arrays whose last axis is contiguous")
-        words += (argument.ctypes.data, *argument.shape, *argument.strides[:-1])
+        words += (address(argument), *argument.shape, *argument.strides[:-1])
         return Array, argument.dtype, argument.ndim
     if isinstance(argument, range):
         words += (argument.start, argument.stop)

@@ -4,6 +4,7 @@ A layer's weights are one matrix, [from, to]. Both axes are padded with zeros to
 the biases follow as a last row. Padding stays zero, because its δ or its input always is.
 """
 
+import ctypes
 import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -19,9 +20,20 @@ from deltaprop.rules.losses import Loss
 Numbers: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
+ARRAY_HEADER = object.__basicsize__  # NumPy's C struct, fixed by its ABI, begins here
+_pointer_at = ctypes.c_ssize_t.from_address
 GAP = (
     1024  # bytes between what two threads write; any nearer, and one's prefetcher takes the other's
 )
+
+
+def address(array: Numbers | None) -> int:
+    """`array.ctypes.data`, or 0, but ten times sooner: read as compiled extensions read it."""
+    return 0 if array is None else _pointer_at(id(array) + ARRAY_HEADER).value
+
+
+def all_finite(array: Numbers) -> bool:
+    return bool(np.count_nonzero(np.isfinite(array)) == array.size)  # quicker than .all()
 
 
 def round_up(size: int, unit: int) -> int:
@@ -44,7 +56,7 @@ def zeros(size: int, dtype: DType) -> Numbers:
     """Zeros that begin a cache line, with a gap behind them."""
     host.require_memory(size * dtype.itemsize, "This network")
     spacious = np.zeros(size + (host.CACHE_LINE + GAP) // dtype.itemsize, dtype)
-    start = -spacious.ctypes.data % host.CACHE_LINE // dtype.itemsize
+    start = -address(spacious) % host.CACHE_LINE // dtype.itemsize
     return spacious[start : start + size]
 
 

@@ -1,13 +1,12 @@
 """Changing a network: an optimizer's memory, and the program that applies it epoch by epoch."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Model, Numbers, Planes
+from deltaprop.engine.layout import Model, Numbers, Planes, address
 from deltaprop.engine.program import Program
 from deltaprop.engine.task import Task
 from deltaprop.rules.optimizers import Optimizer
@@ -45,73 +44,68 @@ class Learner:
         self.memory.flat[:] = 0
         self.steps, self._program = 0, None
 
-    @contextmanager
-    def studying(self, examples: Examples, method: Method) -> Iterator["Lesson"]:
-        batch = min(method.batch_size, examples.size())
+    def program(self, examples: Examples, method: Method) -> Program:
+        source, batch = examples.source(self.model), min(method.batch_size, examples.size())
+        regularisers = method.dropout, method.l2 > 0, method.clip
         task = Task(
             "learn",
-            examples.source(self.model),
+            source,
             batch,
             method.threads,
             examples.labelled(),
-            optimizer=self.optimizer,
-            dropout=method.dropout,
-            l2=method.l2 > 0,
-            clip=method.clip,
+            None,
+            self.optimizer,
+            *regularisers,
         )
         if self._program is None or self._program.task != task:
             self._program = None  # free the old workspace first
             self._program = Program(self.model, task, self.memory)
-        program = self._program
-        program.load(examples)
-        program.set(
-            batch_size=batch,
-            shuffle=method.shuffle,
-            seed=method.seed,
-            l2=method.l2,
-            mean_weight=0 if method.weigh_by_batch else examples.mean_weight(),
-        )
-        if method.shuffle:
-            program.set(rows=examples.rows, order=np.zeros(examples.size(), np.int64))
-        try:
-            yield Lesson(self, program)
-        finally:
-            program.unload()
+        return self._program
 
 
-class Lesson(NamedTuple):
+class Lesson:
     """A learner, set up for some examples."""
 
-    learner: Learner
-    program: Program
+    def __init__(self, learner: Learner, examples: Examples, method: Method) -> None:
+        self.learner, self._examples = learner, examples
+        self._program = learner.program(examples, method)
+        self._program.load(examples)
+        frame = self._program.frame
+        frame.batch_size, frame.l2, frame.seed = self._program.task.batch, method.l2, method.seed
+        frame.mean_weight = 0 if method.weigh_by_batch else examples.mean_weight()
+        frame.shuffle = method.shuffle
+        if method.shuffle:
+            self._order = np.zeros(frame.examples, np.int64)
+            frame.rows, frame.order = frame.order, address(self._order)
 
     def epochs_in_a_slice(self) -> int:
-        frame = self.program.frame
-        rounds = -(
-            -int(frame["examples"]) // min(int(frame["round_size"]), int(frame["batch_size"]))
-        )
-        return max(self.program.team.rounds_in_a_slice() // rounds, 1)
+        frame = self._program.frame
+        rounds: int = -(-frame.examples // min(frame.round_size, frame.batch_size))
+        return self._program.team.pacer.rounds_in_a_slice() // rounds or 1
 
     def run(self, rates: Numbers, target_error: float, report: Callable[[float], None]) -> Numbers:
-        """Train one epoch at each rate, or until an epoch's error is not finite or meets the target.
+        """Train an epoch at each rate, or until one's error is not finite or meets the target.
 
-        Returns the mean error and the mean L2 penalty of each epoch. `report` hears how far a long
-        epoch has come.
+        Returns each epoch's mean error and mean L2 penalty. `report` hears how many epochs are done
+        after each slice but the last.
         """
-        learner, program, frame = self.learner, self.program, self.program.frame
-        learner.model.cut_absent_connections()
-        errors = np.empty((len(rates), 2))
-        program.set(rates=rates, errors=errors, target_error=target_error)
-        program.set(past_epochs=learner.epochs, step=learner.steps)
+        learner, program, frame = self.learner, self._program, self._program.frame
+        errors, listed = np.empty((len(rates), 2)), program.work.connections.values()
+        frame.rates, frame.errors, frame.target_error = (
+            address(rates),
+            address(errors),
+            target_error,
+        )
+        frame.past_epochs, frame.step = learner.epochs, learner.steps
         program.start(len(rates))
-        for listed in program.work.connections.values():
-            listed.fetch()
+        learner.model.cut_absent_connections()
+        for connections in listed:
+            connections.fetch()
         try:
             while not program.team.advance():
-                report(frame["epoch"] + frame["position"] / frame["examples"])
+                report(frame.epoch + frame.position / frame.examples)
         finally:
-            for listed in program.work.connections.values():
-                listed.store()
-            learner.steps = int(frame["step"])
-            learner.epochs += int(frame["epoch"])
-        return errors[: frame["epoch"]]
+            for connections in listed:
+                connections.store()
+            learner.steps, learner.epochs = frame.step, learner.epochs + frame.epoch
+        return errors[: frame.epoch]

@@ -34,7 +34,11 @@ class Pacer:
                 self._until_trial /= 2
             self._round_seconds = pace
         elif pace < self._round_seconds:  # perhaps by luck, so the loser is soon tried again
-            self._usual, self._round_seconds, self._until_trial = self.threads, pace, SLICE_SECONDS / 2
+            self._usual, self._round_seconds, self._until_trial = (
+                self.threads,
+                pace,
+                SLICE_SECONDS / 2,
+            )
         else:
             self._until_trial = TRIAL_SPACING * self._seconds * (1 - self._round_seconds / pace)
         if self._until_trial < 0 and self._members > 1:

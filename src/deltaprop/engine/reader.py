@@ -9,12 +9,10 @@ import numpy as np
 
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.kernels.units import Units
-from deltaprop.engine.layout import DType, Model, Numbers
+from deltaprop.engine.layout import Model, Numbers
 from deltaprop.engine.program import Program
-from deltaprop.engine.sharing import READING_COST, WAKING_COST, weight_vectors
+from deltaprop.engine.sharing import EXAMPLE_COST, READING_COST, WAKING_COST, weight_vectors
 from deltaprop.engine.task import Goal, Source, Task
-
-SHORTCUT_ROWS = 128
 
 
 class Derivatives(NamedTuple):
@@ -25,45 +23,35 @@ class Derivatives(NamedTuple):
     biases: list[Numbers]
 
 
-class Shortcut:
-    """Prediction of a few rows. They are copied through arrays whose addresses the program knows
-    already, since merely asking NumPy for an address takes longer than a small network does."""
-
-    def __init__(self, model: Model, dtype: DType, layer: int, rows: int) -> None:
-        self._inputs = np.zeros((rows, model.sizes[0]), dtype)
-        self._results = np.zeros((rows, model.sizes[layer]), model.dtype)
-        self._program = Program(model, Task("predict", Source(dtype), rows, 1, readout=layer))
-        self._program.load(Examples(self._inputs), self._results)
-        self._dash = self._program.team.dash
-
-    def run(self, inputs: Numbers) -> Numbers | None:
-        count = len(inputs)
-        self._inputs[:count] = inputs
-        return self._results[:count].copy() if self._dash(count) else None
-
-
 class Reader:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._idle: dict[Any, list[Any]] = defaultdict(list)  # pop and append are atomic
-        self._few_rows = min(WAKING_COST // weight_vectors(model) - READING_COST, SHORTCUT_ROWS)
+        self._idle: dict[Any, list[Program]] = defaultdict(list)  # pop and append are atomic
+        self._few_rows = WAKING_COST // (weight_vectors(model) + EXAMPLE_COST) - READING_COST
 
     def outputs(self, inputs: Any, layer: int, threads: int | None = None) -> Numbers | None:
         """A layer's activations, or None if an input is not finite."""
         count, model = inputs.shape[0], self.model
-        if 0 < count <= self._few_rows and type(inputs) is np.ndarray:
-            model.cut_absent_connections()
-            idle = self._idle[inputs.dtype, layer, (count - 1).bit_length()]
-            try:
-                shortcut: Shortcut = idle.pop()
-            except IndexError:
-                shortcut = Shortcut(model, inputs.dtype, layer, _bucket(count))
-            found = shortcut.run(inputs)
-            idle.append(shortcut)
-            return found
         results = np.empty((count, model.sizes[layer]), model.dtype)
-        finite = not count or self._sweep("predict", Examples(inputs), threads, results, layer) == 0
-        return results if finite else None
+        if not 0 < count <= self._few_rows or type(inputs) is not np.ndarray:
+            finite = (
+                not count or self._sweep("predict", Examples(inputs), threads, results, layer) == 0
+            )
+            return results if finite else None
+        # So few rows take less time than a Task takes to make.
+        if model.masks:
+            model.cut_absent_connections()
+        idle = self._idle[inputs.itemsize, layer, (count - 1).bit_length()]
+        try:
+            program = idle.pop()
+        except IndexError:
+            program = Program(
+                model, Task("predict", Source(inputs.dtype), _bucket(count), 1, readout=layer)
+            )
+        if not program.team.drive(id(inputs), id(results)):
+            return None
+        idle.append(program)
+        return results
 
     def finite(self, inputs: Numbers, threads: int | None = None) -> bool:
         """Whether dense inputs are all finite, as fast as all threads can read them."""
@@ -123,10 +111,9 @@ class Reader:
     def _borrow(self, task: Task) -> Program:
         self.model.cut_absent_connections()
         try:
-            program: Program = self._idle[task].pop()
+            return self._idle[task].pop()
         except IndexError:
-            program = Program(self.model, task)
-        return program
+            return Program(self.model, task)
 
     def _give_back(self, program: Program, error: float) -> None:
         if math.isfinite(error):  # or else a NaN may linger in its padding

@@ -5,24 +5,24 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 
 import numpy as np
 
 from deltaprop.engine.compiler import compiled
-from deltaprop.engine.frame import ALARM, FRAME
-from deltaprop.engine.layout import zeros
+from deltaprop.engine.frame import ALARM, FRAME_SPACING, FrameFields
+from deltaprop.engine.layout import address, zeros
 from deltaprop.engine.pacer import Pacer
 
 SLOWEST_RATE = 1e9  # vector multiply-adds a second, assumed until a slice has been timed
 
 
 @cache
-def _driver() -> Callable[[int, int, int], int]:
+def _driver() -> Callable[..., int]:
     """`driver.drive`, which ctypes calls without the interpreter's lock."""
-    address = compiled("driver", lambda: import_module("deltaprop.engine.driver").as_function())
-    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(address)
+    entry = compiled("driver", lambda: import_module("deltaprop.engine.driver").as_function())
+    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(entry)
 
 
 @cache
@@ -37,48 +37,39 @@ if hasattr(os, "register_at_fork"):
 
 class Team:
     def __init__(self, members: int, round_cost: float) -> None:
-        self.frames = np.zeros(members, FRAME)
-        self._address: int = self.frames.ctypes.data
-        self._frame = self.frames[0]
-        self._signals = zeros(2 * ALARM // 8, np.dtype(np.int64))
-        self._frame["signals"], self._frame["threads"] = self._signals.ctypes.data, 1
-        self._drive = _driver()
-        self._pacer = Pacer(members, (round_cost + 1000) / SLOWEST_RATE)
-
-    def dash(self, count: int) -> int:
-        """Pass over so many examples at once, on this thread. True if their inputs were finite."""
-        return self._drive(self._address, 0, count)
-
-    def rounds_in_a_slice(self) -> int:
-        return self._pacer.rounds_in_a_slice()
+        self._frames = zeros(members * FRAME_SPACING, np.dtype(np.uint8)).reshape(members, -1)
+        self._signals = zeros(ALARM // 8 + 1, np.dtype(np.int64))
+        self.drive = partial(_driver(), ctypes.c_int64(address(self._frames)))
+        self.frame = FrameFields.from_buffer(self._frames)  # the calling thread's
+        self.frame.signals, self.frame.threads = address(self._signals), 1
+        self.pacer = Pacer(members, (round_cost + 1000) / SLOWEST_RATE)
 
     def advance(self) -> bool:
-        """Run a slice of the job in the first frame, and say whether it is finished."""
-        frame, threads, rounds = self._frame, self._pacer.threads, self._pacer.rounds_left
-        frame["rounds"], began = rounds, time.perf_counter()
+        """Run a slice of the job, and say whether it is finished."""
+        frame, threads, rounds = self.frame, self.pacer.threads, self.pacer.rounds_left
+        frame.rounds, began = rounds, time.perf_counter()
         if threads == 1:
-            self._drive(self._address, 0, 0)
+            self.drive(0, 0)
         else:
             self._run_together(threads)
-        self._pacer.record(rounds - int(frame["rounds"]), time.perf_counter() - began)
-        return bool(frame["epoch"] == frame["epochs"])
+        self.pacer.record(rounds - frame.rounds, time.perf_counter() - began)
+        return bool(frame.epoch == frame.epochs)
 
     def _run_together(self, threads: int) -> None:
         jobs = []
         try:
-            self._signals[:] = 0
-            self._frame["threads"], self._frame["arrivals"] = threads, 0
-            copies = self.frames.view(np.uint8).reshape(len(self.frames), -1)
-            copies[1:threads] = copies[0]
+            self._signals.fill(0)
+            self.frame.threads, self.frame.arrivals = threads, 0
+            self._frames[1:threads] = self._frames[0]
             for thread in range(1, threads):
-                address = self._address + thread * FRAME.itemsize
-                jobs.append(_helpers().submit(self._drive, address, thread, 0))
-            self._drive(self._address, 0, 0)
+                FrameFields.from_buffer(self._frames[thread]).thread = thread
+                jobs.append(_helpers().submit(_driver(), address(self._frames[thread]), 0, 0))
+            self.drive(0, 0)
             for job in jobs:
                 job.result()
         except BaseException:
-            self._signals[ALARM // 8] = 1  # Ctrl-C may have kept this thread from joining in
+            self._signals[-1] = 1  # the alarm: Ctrl-C may have kept this thread from joining in
             wait(jobs)
             raise
         finally:
-            self._frame["threads"] = 1
+            self.frame.threads = 1

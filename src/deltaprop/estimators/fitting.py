@@ -19,7 +19,7 @@ from sklearn.utils.validation import validate_data
 
 from deltaprop import building, checks, training
 from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
+from deltaprop.engine.layout import Numbers, all_finite
 from deltaprop.engine.learner import Learner, Method
 from deltaprop.estimators import settings
 from deltaprop.estimators.fitted import FittedMLP
@@ -121,7 +121,7 @@ class BaseMLP(FittedMLP, ABC):
         self._expose_views()
         if self.solver == "lbfgs":
             converged = fit_lbfgs(self, self._network._reader, examples, settings.threads(self))
-            if not np.isfinite(self._network._model.parameters.flat).all():
+            if not all_finite(self._network._model.parameters.flat):
                 raise ValueError(NOT_FINITE)
         else:
             converged = self._descend(examples, y, validation, random, incremental)
@@ -131,7 +131,7 @@ class BaseMLP(FittedMLP, ABC):
 
     def _validated(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
         plain = not reset and self._is_plain(X) and type(y) in (np.ndarray, list)
-        if plain and self._is_plain_target(array := np.asarray(y), len(X)) and np.isfinite(X).all():
+        if plain and self._is_plain_target(array := np.asarray(y), len(X)) and all_finite(X):
             return X, array
         options = {"accept_sparse": ["csr", "csc"], "dtype": (np.float64, np.float32)}
         X, y = validate_data(
@@ -142,9 +142,7 @@ class BaseMLP(FittedMLP, ABC):
     @staticmethod
     def _is_plain_target(y: Numbers, count: int) -> bool:
         shaped = y.shape[:1] == (count,) and (y.ndim == 1 or (y.ndim == 2 and y.shape[1] > 1))
-        return shaped and (
-            y.dtype.kind in "biuU" or (y.dtype.kind == "f" and bool(np.isfinite(y).all()))
-        )
+        return shaped and (y.dtype.kind in "biuU" or (y.dtype.kind == "f" and all_finite(y)))
 
     def _examples(self, X: Any, y: Any, weights: Numbers | None) -> Examples:
         model, targets = self.network_._model, self._targets(y)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from deltaprop.engine.layout import Numbers
-from deltaprop.engine.learner import Learner, Lesson
+from deltaprop.engine.learner import Learner
 from deltaprop.training import History, Snapshot, Supervisor
 
 
@@ -40,12 +40,12 @@ class Referee(Supervisor):
         self.order, self.random = order, random
         self.best: Snapshot | None = None
 
-    def before(self, lesson: Lesson, epochs: int) -> Numbers:
+    def before(self, learner: Learner, epochs: int) -> Numbers:
         if self.random is not None:
             self.random.shuffle(self.order)
         return np.array([self.progress.rate])
 
-    def should_stop(self, history: History) -> bool:
+    def after(self, history: History) -> None:
         mlp, progress = self.estimator, self.progress
         mlp.n_iter_ += 1
         mlp.t_ += len(self.order)
@@ -56,7 +56,7 @@ class Referee(Supervisor):
         if progress.schedule == "invscaling":
             progress.rate = progress.learner.optimizer.rate / (mlp.t_ + 1) ** mlp.power_t
         if mlp._stale_epochs <= mlp.n_iter_no_change:
-            return False
+            return
 
         reason = (
             f"{'Validation score' if mlp.early_stopping else 'Training loss'} did not improve more "
@@ -66,12 +66,11 @@ class Referee(Supervisor):
             progress.rate /= 5
             mlp._stale_epochs = 0
             self._say(f"{reason} Setting learning rate to {progress.rate:f}")
-            return False
+            return
         self._say(
             f"{reason}{' Learning rate too small.' * (progress.schedule == 'adaptive')} Stopping."
         )
         history.stopped_by = "callback"
-        return True
 
     def finish(self, history: History) -> None:
         if self.best is not None:
