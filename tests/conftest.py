@@ -17,6 +17,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def compile_only_what_is_run(monkeypatch):
+    monkeypatch.setattr(program, "rehearse", lambda model, task: None)
+
+
 @pytest.fixture
 def force_sharing(monkeypatch):
     """Make a team share work in a given way, however little that pays."""

@@ -21,10 +21,12 @@ from deltaprop.engine.llvm import machine
 NOTICE = "deltaprop: compiling for this CPU. It takes a few seconds, and is kept for next time."
 _lock = threading.RLock()
 _addresses: dict[str, int] = {}
+translations = 0  # how many functions this process has had to compile
 
 
 def compiled(variant: object, write: Callable[[], machine.Function]) -> int:
     """The address of a C function. `write` gives its IR, unless `variant` was compiled before."""
+    global translations
     name = "dp" + hashlib.sha256(f"{_fingerprint()} {variant}".encode()).hexdigest()[:30]
     with _lock:
         if name not in _addresses:
@@ -33,6 +35,7 @@ def compiled(variant: object, write: Callable[[], machine.Function]) -> int:
             if code is None:
                 _give_notice()
                 code = machine.translate(write(), name)
+                translations += 1
                 _write(path, code)
             _addresses[name] = machine.load(code, name)
     return _addresses[name]

@@ -50,7 +50,7 @@ class Member:
         self.cutter = Cutter(deepest, model.parameters.flat)
 
     def each_round(self) -> Calls:
-        if self.task.optimizer:
+        if self.task.optimizer and self.task.optimizer.has_own_pace():
             yield update.set_pace(self.task.optimizer, self.pace)
         yield from self.load_inputs()
         for layer in range(self.last):
@@ -83,7 +83,8 @@ class Member:
             kinds = source.dtype, source.index_dtype
             yield rows.gather_sparse(examples, *kinds, columns.start, columns.stop, sparse)
             return
-        yield rows.gather(examples, source.dtype, columns.start, dense, self.tally)
+        unchecked = self.tally if self.task.goal == "predict" else None
+        yield rows.gather(examples, source.dtype, columns.start, dense, unchecked)
         if sparse:
             yield rows.list_nonzeros(examples, dense, sparse)
 
@@ -194,11 +195,8 @@ class Member:
         """`backward` and `descend` in one, when a step has one example."""
         (examples, sources), above = self.my.passing(layer), self.layers[layer + 1].deltas
         below = self.layers[layer]
-        biases = (
-            self.block(layer, BIASES)
-            if self.model.bias and sources.stop == self.model.sizes[layer]
-            else None
-        )
+        with_biases = self.model.bias and sources.stop == self.model.sizes[layer]
+        biases = self.block(layer, BIASES, slice(None if with_biases else 0))
         if not (listed := self.work.connections.get(layer)):
             yield single.learn_example(
                 examples, below.part(sources), above, self.block(layer, sources), biases

@@ -4,11 +4,13 @@ from itertools import accumulate, chain
 
 import numpy as np
 
+from deltaprop.engine import compiler
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.frame import NOT_FINITE
 from deltaprop.engine.kernel import Call
 from deltaprop.engine.layout import Model, Numbers, Planes, address
 from deltaprop.engine.passes import MEET, Calls, Member
+from deltaprop.engine.rehearsal import rehearse
 from deltaprop.engine.sharing import share, step_cost
 from deltaprop.engine.task import Task
 from deltaprop.engine.team import Team
@@ -22,11 +24,13 @@ class Program:
     """
 
     def __init__(self, model: Model, task: Task, memory: Planes | None = None) -> None:
-        sharing = share(model, task)
+        sharing, translations = share(model, task), compiler.translations
         self.task, self.work = task, Workspace(model, task, sharing, memory)
         members = [Member(model, task, sharing, self.work, rank) for rank in range(sharing.members)]
         scripts = [_phases(chain(member.each_round(), member.each_step())) for member in members]
         self._script = [calls for phase in zip(*scripts, strict=True) for calls in phase]
+        if compiler.translations > translations:
+            rehearse(model, task)
 
         calls = list(chain.from_iterable(self._script))
         self._words = np.array([word for call in calls for word in call.words], np.int64)

@@ -41,6 +41,10 @@ class Optimizer(Rule, ABC):
         """What all weights share in this step, the first being step 1."""
         return (rate,)
 
+    @final
+    def has_own_pace(self) -> bool:
+        return type(self).pace is not Optimizer.pace
+
     def shrinkage(self, rate: Real) -> Real | None:
         """The share of itself that each weight, but no bias, loses in a step."""
         return None

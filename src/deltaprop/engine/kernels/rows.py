@@ -33,9 +33,9 @@ def gather(
     given: np.dtype[Any],
     first_column: Symbol,
     inputs: Array,
-    tally: Array,
+    tally: Array | None,
 ) -> None:
-    """Copy the round's rows in, converting them, and tally a NaN if any number is not finite."""
+    """Copy the round's rows in, converting them, and put a NaN in `tally` if any number is not finite."""
     source = Array(frame.inputs + first_column * given.itemsize, given, (), [frame.input_stride])
     line = host.CACHE_LINE // given.itemsize
     targets = Array(frame.targets, inputs.dtype, (), [frame.target_stride])
@@ -51,7 +51,8 @@ def gather(
             numbers = source[row, k].astype(inputs.dtype)
             inputs[example, k.upto(None)] = numbers
             zero_if_finite.value += numbers - numbers
-    tally[NOT_FINITE] += zero_if_finite.value.sum()
+    if tally is not None:
+        tally[NOT_FINITE] += zero_if_finite.value.sum()
 
 
 @kernel

@@ -13,7 +13,7 @@ from deltaprop.engine.llvm import Array, Symbol, Value, Variable, loop, vectors
 
 @kernel
 def learn_example(
-    frame: Frame, examples: Span, below: Units, above: Array, block: Block, biases: Block | None
+    frame: Frame, examples: Span, below: Units, above: Array, block: Block, biases: Block
 ) -> None:
     """δ_k = f′(x_k) · Σ_j w_kj · δ_j with the weights as they were, and −∂E/∂w_kj = δ_j · y_k."""
     fan_in = block.weights.shape[0]
@@ -82,7 +82,7 @@ def listed_blame(
 
 @kernel
 def learn_listed(
-    frame: Frame, examples: Span, inputs: Array, above: Array, block: Block, biases: Block | None
+    frame: Frame, examples: Span, inputs: Array, above: Array, block: Block, biases: Block
 ) -> None:
     for example in examples.each():
         with changing(frame, block) as change:
@@ -92,8 +92,7 @@ def learn_listed(
         _learn_biases(frame, example, above, biases)
 
 
-def _learn_biases(frame: Frame, example: Symbol, above: Array, biases: Block | None) -> None:
-    if biases is not None:
-        with changing(frame, biases) as change:
-            for j in vectors(above):
-                change([(0, j, above[example, j])])
+def _learn_biases(frame: Frame, example: Symbol, above: Array, biases: Block) -> None:
+    with changing(frame, biases) as change:
+        for j in vectors(biases.weights):
+            change([(0, j, above[example, j])])

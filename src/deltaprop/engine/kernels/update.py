@@ -81,7 +81,9 @@ def _masked(descent: Symbol, mask: Symbol) -> Symbol:
 def changing(frame: Frame, block: Block) -> Iterator[Callable[[Tile], None]]:
     """Give a function that changes a tile of weights, given their descent."""
     optimizer = block.optimizer
-    pace = tuple(block.pace[place] for place in range(len(optimizer.pace(frame.rate, frame.step))))
+    pace = optimizer.pace(frame.rate, frame.step)
+    if optimizer.has_own_pace():  # which takes long enough to be worked out only once a step
+        pace = tuple(block.pace[place] for place in range(len(pace)))
     l2, shrinkage = frame.step_l2 * block.decays, optimizer.shrinkage(frame.rate * block.decays)
     squares = Variable(block.weights.filled(0))
 
