@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_digits
 
 import deltaprop as dp
 
@@ -84,3 +85,10 @@ def test_the_quantile_loss_finds_the_quantile():
     net = dp.Network([1, 1], output="linear", loss=dp.Quantile(0.9))
     net.train(np.zeros((2000, 1)), T, dp.RProp(), epochs=100)
     assert net.predict([0]).item() == pytest.approx(np.quantile(T, 0.9), abs=0.02)
+
+
+def test_many_sigmoid_outputs_do_not_collapse_to_zero():
+    pixels, labels = load_digits(return_X_y=True)
+    net = dp.Network([64, 300, 10])
+    net.train(pixels / 16, np.eye(10)[labels], dp.SGD(0.5, momentum=0.9), 32, epochs=20)
+    assert np.mean(net.predict(pixels / 16).argmax(axis=1) == labels) > 0.95

@@ -11,7 +11,7 @@ from deltaprop.checks import PRECISIONS
 from deltaprop.engine import host
 from deltaprop.engine.custom import compile_custom
 from deltaprop.engine.layout import Model, Numbers, Planes
-from deltaprop.rules.activations import Custom, Softmax, as_activation
+from deltaprop.rules.activations import Custom, Sigmoid, Softmax, as_activation
 from deltaprop.rules.losses import as_loss
 from deltaprop.rules.rule import Interval, whole_number
 
@@ -108,4 +108,9 @@ def randomise(model: Model, random: np.random.Generator) -> None:
         for rows in np.array_split(weights, weights.size // 2**20 + 1):  # bounds the float64 copy
             rows[:] = random.uniform(-1, 1, rows.shape) * bound
         biases[:] = mean if model.bias else 0
+    output, outputs = model.activations[-1], model.sizes[-1]
+    if model.bias and isinstance(output, Sigmoid) and outputs > 2:
+        # Of many targets, most are usually 0. Outputs that start at ½ all dive at once, overshoot,
+        # and stick where the sigmoid is flat. So they start at 1 / outputs, or 0.1 at least.
+        model.parameters.biases()[-1][:] = -math.log(min(outputs, 10) - 1) / output.gamma
     model.cut_absent_connections()
