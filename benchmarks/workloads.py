@@ -30,9 +30,11 @@ class Workload:
 
     @property
     def rate(self):
-        return {"xor": 0.5}.get(
-            self.inputs, {"adam": 0.001, "rprop": 0.001}.get(self.optimizer, 0.01)
-        )
+        if self.optimizer in ("adam", "rprop"):
+            return 0.001
+        if self.output == "softmax":
+            return 0.01 * min(self.batch / 32, 1)
+        return 0.5 if self.inputs == "xor" else 0.01
 
     @property
     def momentum(self):

@@ -90,5 +90,5 @@ def test_the_quantile_loss_finds_the_quantile():
 def test_many_sigmoid_outputs_do_not_collapse_to_zero():
     pixels, labels = load_digits(return_X_y=True)
     net = dp.Network([64, 300, 10])
-    net.train(pixels / 16, np.eye(10)[labels], dp.SGD(0.5, momentum=0.9), 32, epochs=20)
+    net.train(pixels / 16, np.eye(10)[labels], dp.SGD(0.2, momentum=0.9), 32, epochs=20)
     assert np.mean(net.predict(pixels / 16).argmax(axis=1) == labels) > 0.95
