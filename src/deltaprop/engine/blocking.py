@@ -8,7 +8,7 @@ from deltaprop.engine import host
 from deltaprop.engine.kernel import Call
 from deltaprop.engine.kernels.products import pack, pack_transposed
 from deltaprop.engine.kernels.tile import TALL_TILES, WIDEST_ROW
-from deltaprop.engine.layout import Numbers, padded, zeros
+from deltaprop.engine.layout import DType, Numbers, zeros
 
 BLOCK_BYTES = 2**17  # of the right operand at a time: a part of any level-2 cache
 NEAR_BYTES = 2**15  # a right operand this small is as quick to read where it lies
@@ -22,12 +22,10 @@ class Block(NamedTuple):
 
 
 class Cutter:
-    """Cuts operands for one member of a team, and owns the scratch space that they are copied to."""
+    """Cuts operands for one member of a team, and owns the space that they are copied to."""
 
-    def __init__(self, deepest: int, like: Numbers) -> None:
-        self.lanes, self.itemsize = host.lanes(like.dtype), like.itemsize
-        widest = padded(deepest, like.dtype) * WIDEST_ROW * self.lanes
-        self.scratch = zeros(max(2 * BLOCK_BYTES // like.itemsize, widest), like.dtype)
+    def __init__(self, dtype: DType) -> None:
+        self.lanes, self.itemsize, self.scratch = host.lanes(dtype), dtype.itemsize, zeros(0, dtype)
 
     def blocks(
         self, right: Numbers, tall: bool, rows: int, examples: range | None = None
@@ -57,6 +55,8 @@ class Cutter:
             yield Block(columns, [pack_transposed(right[columns], panels)], panels)
 
     def _panels(self, count: int, depth: int, width: int) -> Numbers:
+        if len(self.scratch) < depth * width:  # calls planned so far keep the space they have
+            self.scratch = zeros(max(depth * width, 2 * len(self.scratch)), self.scratch.dtype)
         return self.scratch[: depth * width].reshape(count, depth, -1)
 
     def _cuts(self, depth: int, width: int, tall: bool) -> Iterator[tuple[slice, int]]:

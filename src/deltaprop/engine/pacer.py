@@ -8,6 +8,7 @@ program wants the cores, or when its own are far apart.
 SLICE_SECONDS = 0.02
 TRIAL_SHARE = 0.2  # of a slice, for trying another number of threads
 TRIAL_SPACING = 60  # the time that trials lose is about one part in so many
+LONGEST_WAIT = 0.5  # seconds between trials, unless rounds are very long
 
 
 class Pacer:
@@ -20,6 +21,13 @@ class Pacer:
 
     def rounds_in_a_slice(self) -> int:
         return int(SLICE_SECONDS / self._round_seconds) + 1
+
+    def resume(self, idle_seconds: float) -> None:
+        """Whatever made fewer threads quicker may have passed meanwhile."""
+        if self.threads == self._usual < self._members:
+            self._until_trial -= idle_seconds
+            if self._until_trial < 0:
+                self._begin(self._candidate(), TRIAL_SHARE)
 
     def record(self, rounds: int, seconds: float) -> None:
         """A job may end in mid-slice. Then the slice goes on in the next, to be judged whole."""
@@ -40,7 +48,9 @@ class Pacer:
                 SLICE_SECONDS / 2,
             )
         else:
-            self._until_trial = TRIAL_SPACING * self._seconds * (1 - self._round_seconds / pace)
+            lost = self._seconds * (1 - self._round_seconds / pace)
+            limit = max(LONGEST_WAIT, TRIAL_SPACING * self._round_seconds)
+            self._until_trial = min(TRIAL_SPACING * lost, limit)
         if self._until_trial < 0 and self._members > 1:
             self._begin(self._candidate(), TRIAL_SHARE)
         else:

@@ -46,8 +46,7 @@ class Member:
             entries = len(self.my.passing(0)[0]) * task.source.nonzeros + 1
             self.sparse_inputs = sparse_rows(sharing.round_size, entries, model.dtype)
         self.pace = zeros(update.PACE_SIZE, np.dtype(np.float64))
-        deepest = max(sharing.round_size, *model.sizes[bool(task.source.nonzeros) :])
-        self.cutter = Cutter(deepest, model.parameters.flat)
+        self.cutter = Cutter(model.dtype)
 
     def each_round(self) -> Calls:
         if self.task.optimizer and self.task.optimizer.has_own_pace():

@@ -42,17 +42,21 @@ class Team:
         self.drive = partial(_driver(), ctypes.c_int64(address(self._frames)))
         self.frame = FrameFields.from_buffer(self._frames)  # the calling thread's
         self.frame.signals, self.frame.threads = address(self._signals), 1
+        self._ended = 0.0
         self.pacer = Pacer(members, (round_cost + 1000) / SLOWEST_RATE)
 
     def advance(self) -> bool:
         """Run a slice of the job, and say whether it is finished."""
+        began = time.perf_counter()
+        self.pacer.resume(began - self._ended)
         frame, threads, rounds = self.frame, self.pacer.threads, self.pacer.rounds_left
-        frame.rounds, began = rounds, time.perf_counter()
+        frame.rounds = rounds
         if threads == 1:
             self.drive(0, 0)
         else:
             self._run_together(threads)
-        self.pacer.record(rounds - frame.rounds, time.perf_counter() - began)
+        self._ended = time.perf_counter()
+        self.pacer.record(rounds - frame.rounds, self._ended - began)
         return bool(frame.epoch == frame.epochs)
 
     def _run_together(self, threads: int) -> None:

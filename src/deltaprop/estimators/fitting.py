@@ -224,7 +224,7 @@ class BaseMLP(FittedMLP, ABC):
         self.n_iter_, epochs = 0, 1 if incremental else self.max_iter
         try:
             history = training.train(
-                progress.learner, examples._replace(rows=order), method, epochs, referee
+                progress.learner, Examples(*examples[:3], order), method, epochs, referee
             )
         except training.DivergenceError:
             raise ValueError(NOT_FINITE) from None

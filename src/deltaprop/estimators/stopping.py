@@ -51,7 +51,8 @@ class Referee(Supervisor):
         mlp.t_ += len(self.order)
         mlp.loss_ = history.errors[-1] / mlp._loss_divisor() + history.penalties[-1]
         mlp.loss_curve_.append(mlp.loss_)
-        self._say(f"Iteration {mlp.n_iter_}, loss = {mlp.loss_:.8f}" if mlp.verbose else "")
+        if mlp.verbose:
+            print(f"Iteration {mlp.n_iter_}, loss = {mlp.loss_:.8f}")
         mlp._stale_epochs = 0 if self._improved() else mlp._stale_epochs + 1
         if progress.schedule == "invscaling":
             progress.rate = progress.learner.optimizer.rate / (mlp.t_ + 1) ** mlp.power_t
