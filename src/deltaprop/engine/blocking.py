@@ -11,7 +11,7 @@ from deltaprop.engine.kernels.tile import TALL_TILES, WIDEST_ROW
 from deltaprop.engine.layout import DType, Numbers, zeros
 
 BLOCK_BYTES = 2**17  # of the right operand at a time: a part of any level-2 cache
-NEAR_BYTES = 2**15  # a right operand this small is as quick to read where it lies
+NEAR_BYTES = 2**16  # a right operand this small is as quick to read where it lies
 PACKING_ROWS = 24  # the left operand needs this many rows to repay a copy of the right
 
 

@@ -12,7 +12,7 @@ from deltaprop.engine.sharing import Sharing, Way
 from deltaprop.engine.task import Source, Task
 from deltaprop.engine.workspace import Workspace
 
-WIDTH = 256  # enough for operands to be packed
+WIDTH = 320  # enough for operands to be packed
 
 
 def rehearse(model: Model, task: Task) -> None:
