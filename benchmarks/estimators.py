@@ -1,6 +1,7 @@
 """The MLP estimators against scikit-learn's: whole fits on real tables, and single rows."""
 
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,8 @@ SHORT = {"max_iter": 20}
 SETTINGS = [  # name, parameters, form of X, target
     ("defaults, float64", {}, np.float64, "5x"),
     ("defaults, float32", {}, np.float32, "8x"),
-    ("`batch_size=32`", {"batch_size": 32} | SHORT, np.float64, "25x"),
+    ("`batch_size=32`, float64", {"batch_size": 32} | SHORT, np.float64, "25x"),
+    ("`batch_size=32`, float32", {"batch_size": 32} | SHORT, np.float32, "25x"),
     ("SGD", {"solver": "sgd"} | SHORT, np.float64, "1x"),
     ("L-BFGS", {"solver": "lbfgs"} | SHORT, np.float64, "1x"),
     ("early stopping", {"early_stopping": True} | SHORT, np.float64, "1x"),
@@ -58,10 +60,8 @@ def fits(options):
                 home: getattr(module, kind)(random_state=0, **parameters)
                 for home, module in HOMES.items()
             }
-            entries = {
-                home: (lambda mlp=mlp, X=form(X), y=y: mlp.fit(X, y), 1e6)
-                for home, mlp in pair.items()
-            }
+            inputs = form(X)
+            entries = {home: (partial(mlp.fit, inputs, y), 1e6) for home, mlp in pair.items()}
             times = timing.race(entries, min(options.rounds, 3))
             ours, theirs = pair.values()
             if abs(ours.loss_ - theirs.loss_) > 0.1 * theirs.loss_:
@@ -72,11 +72,8 @@ def fits(options):
             cells[name].append(
                 f"**{_lead(times):.1f}x** ({timing.figure(times['deltaprop'].median)} s)"
             )
-            print(table, name, cells[name][-1], ours.n_iter_, theirs.n_iter_, file=sys.stderr)
-        peaks = [
-            peak_bytes(lambda m=getattr(module, kind)(**SHORT), X=X, y=y: m.fit(X, y))
-            for module in HOMES.values()
-        ]
+        fresh = [getattr(module, kind)(**SHORT) for module in HOMES.values()]
+        peaks = [peak_bytes(partial(mlp.fit, X, y)) for mlp in fresh]
         cells["peak memory, defaults"].append(
             "{:.2f} MB against {:.2f}".format(*np.divide(peaks, 1e6))
         )
@@ -100,8 +97,7 @@ def single_rows(options):
             for home, module in HOMES.items()
         }
         entries = {
-            home: timing.repeated(lambda f=call, a=arguments: f(*a), 500)
-            for home, call in calls.items()
+            home: timing.repeated(partial(call, *arguments), 500) for home, call in calls.items()
         }
         times = timing.race(entries, options.rounds)
         rows.append([f"`{kind}.{method}`", *times.values(), f"**{_lead(times):.1f}x**", "10x"])

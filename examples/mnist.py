@@ -53,12 +53,16 @@ def main():
     else:
         X_test, labels_test = read(options.data, "t10k")
 
-    for train, published in (classic, "4.7% (LeCun et al. 1998)"), (modern, "1.6% (Simard et al. 2003)"):
+    for train, published in (
+        (classic, "4.7% (LeCun et al. 1998)"),
+        (modern, "1.6% (Simard et al. 2003)"),
+    ):
         began = time.perf_counter()
         net = train(X, labels)
         seconds = time.perf_counter() - began
         wrong = np.mean(net.predict(X_test).argmax(axis=1) != labels_test)
-        print(f"{train.__doc__}\n  {wrong:.2%} wrong, trained in {seconds:.1f} s. Published: {published}")
+        print(train.__doc__)
+        print(f"  {wrong:.2%} wrong, trained in {seconds:.1f} s. Published: {published}")
 
 
 if __name__ == "__main__":

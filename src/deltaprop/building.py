@@ -95,7 +95,7 @@ def _random_mask(shape: Sequence[int], density: float, random: np.random.Generat
 
 
 def randomise(model: Model, random: np.random.Generator) -> None:
-    """Draw weights that, from inputs of unit variance, put each sum where its activation is lively."""
+    """Draw weights that, from inputs of unit variance, put each sum where its unit is lively."""
     layers = zip(
         model.activations, model.parameters.weights(), model.parameters.biases(), strict=True
     )

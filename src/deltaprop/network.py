@@ -55,7 +55,7 @@ class Network:
     >>> from deltaprop import SGD
     >>> X, T = [[0, 0], [0, 1], [1, 0], [1, 1]], [[0], [1], [1], [0]]
     >>> net = Network([2, 4, 1])
-    >>> net.train(X, T, optimizer=SGD(0.5, momentum=0.9), epochs=10_000, target_error=1e-3).converged
+    >>> net.train(X, T, SGD(rate=0.5, momentum=0.9), epochs=10_000, target_error=1e-3).converged
     True
     >>> net.predict(X).round().ravel().tolist()
     [0.0, 1.0, 1.0, 0.0]

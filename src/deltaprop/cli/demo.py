@@ -33,7 +33,8 @@ def _xor(console: Console) -> None:
     for (a, b), (answer,) in zip(X, net.predict(X), strict=True):
         console.print(f"  {a} xor {b} = {answer:.3f}")
     console.print(
-        f"Error {history.errors[-1]:.4f} after {len(history.errors)} epochs, in {seconds * 1e3:.1f} ms\n"
+        f"Error {history.errors[-1]:.5f} after {len(history.errors)} epochs, "
+        f"in {seconds * 1e3:.1f} ms\n"
     )
 
 

@@ -1,4 +1,4 @@
-"""Data that the engine may read. Only `checks.py` makes it, having checked every shape and index."""
+"""Data that the engine may read. Whoever makes it has checked every shape and index."""
 
 from typing import Any, NamedTuple
 

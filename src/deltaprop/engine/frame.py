@@ -1,6 +1,7 @@
 """The frame: all that a thread knows about its job. The driver advances it; kernels read it."""
 
 import ctypes
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ _ADDRESS, _COUNT, _REAL = (
     ctypes.c_double,
 )  # an address of 0 means "none"
 
-_FIELDS = [
+_FIELDS: list[Any] = [
     # The program
     ("calls", _ADDRESS),  # pairs: a kernel, its arguments
     ("starts", _ADDRESS),  # the first call of each (phase, member)

@@ -23,7 +23,7 @@ class Portions:
         return self._mine, slice(0, self._sizes[layer])
 
     def descending(self, layer: int) -> tuple[range, slice]:
-        """The examples over which, and the units for whose outgoing weights, it finds the descent."""
+        """The examples over which, and the units for whose weights, it finds the descent."""
         if self._ways[layer] is Way.WEIGHTS:
             return self._all, self.changing(layer)
         return self.passing(layer)
@@ -45,8 +45,3 @@ class Portions:
             for rank in (self._rank, self._rank + 1)
         )
         return slice(*(min(max(cut // self._sizes[layer + 1], 0), size) for cut in cuts))
-
-    def changes_biases(self, layer: int) -> bool:
-        """They go with the last unit's weights, beside which they lie."""
-        some = self.changing(layer)
-        return bool(some.start < some.stop == self._sizes[layer])

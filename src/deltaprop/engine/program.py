@@ -5,11 +5,13 @@ from itertools import accumulate, chain
 import numpy as np
 
 from deltaprop.engine import compiler
+from deltaprop.engine.changes import close_step
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.frame import NOT_FINITE
 from deltaprop.engine.kernel import Call
 from deltaprop.engine.layout import Model, Numbers, Planes, address
-from deltaprop.engine.passes import MEET, Calls, Member
+from deltaprop.engine.member import MEET, Calls, Member
+from deltaprop.engine.passes import each_round
 from deltaprop.engine.rehearsal import rehearse
 from deltaprop.engine.sharing import share, step_cost
 from deltaprop.engine.task import Task
@@ -27,7 +29,7 @@ class Program:
         sharing, translations = share(model, task), compiler.translations
         self.task, self.work = task, Workspace(model, task, sharing, memory)
         members = [Member(model, task, sharing, self.work, rank) for rank in range(sharing.members)]
-        scripts = [_phases(chain(member.each_round(), member.each_step())) for member in members]
+        scripts = [_phases(chain(each_round(member), close_step(member))) for member in members]
         self._script = [calls for phase in zip(*scripts, strict=True) for calls in phase]
         if compiler.translations > translations:
             rehearse(model, task)
@@ -45,7 +47,7 @@ class Program:
         frame.calls, frame.starts = address(self._table), address(self._starts)
         frame.members, frame.round_size = sharing.members, sharing.round_size
         frame.phases = len(scripts[0])
-        frame.pass_phases = frame.phases - sum(call is MEET for call in members[0].each_step())
+        frame.pass_phases = frame.phases - sum(call is MEET for call in close_step(members[0]))
         frame.tallies = address(self.work.tallies)
         frame.rates, frame.errors = address(self._rates), address(self._errors)
         frame.mean_weight, frame.target_error = 1.0, -np.inf

@@ -33,11 +33,11 @@ class Reader:
         """A layer's activations, or None if an input is not finite."""
         count, model = inputs.shape[0], self.model
         results = np.empty((count, model.sizes[layer]), model.dtype)
-        if not 0 < count <= self._few_rows or type(inputs) is not np.ndarray:
-            finite = (
-                not count or self._sweep("predict", Examples(inputs), threads, results, layer) == 0
-            )
-            return results if finite else None
+        if not count:
+            return results
+        if count > self._few_rows or type(inputs) is not np.ndarray:
+            error = self._sweep("predict", Examples(inputs), threads, results, layer)
+            return results if error == 0 else None
         # So few rows take less time than a Task takes to make.
         if model.masks:
             model.cut_absent_connections()
@@ -74,7 +74,7 @@ class Reader:
     def derivatives(
         self, examples: Examples, threads: int | None = None, trace: list[Units] | None = None
     ) -> Derivatives:
-        """Run both passes. `trace`, if given, receives the first example's numbers (with one thread)."""
+        """Run both passes. With one thread, `trace` can receive the first example's numbers."""
         task = self._task("differentiate", examples, threads, None)
         program = self._borrow(task)
         error, masks, sizes = program.sweep(examples), self.model.masks, self.model.sizes

@@ -6,8 +6,10 @@ for the compiler again some day.
 
 from itertools import chain
 
+from deltaprop.engine.changes import close_step
 from deltaprop.engine.layout import Model, Planes
-from deltaprop.engine.passes import Member
+from deltaprop.engine.member import Member
+from deltaprop.engine.passes import each_round
 from deltaprop.engine.sharing import Sharing, Way
 from deltaprop.engine.task import Source, Task
 from deltaprop.engine.workspace import Workspace
@@ -37,7 +39,7 @@ def rehearse(model: Model, task: Task) -> None:
 def _plan(model: Model, task: Task, way: Way) -> None:
     depth = task.depth(model)
     sharing = Sharing(2, task.batch, (way,) * depth + (Way.EXAMPLES,) * (len(model.sizes) - depth))
-    memory = task.optimizer and Planes(model.sizes, model.dtype, task.optimizer.memory)
+    memory = Planes(model.sizes, model.dtype, task.optimizer.memory) if task.optimizer else None
     member = Member(model, task, sharing, Workspace(model, task, sharing, memory), rank=0)
-    for _ in chain(member.each_round(), member.each_step()):
+    for _ in chain(each_round(member), close_step(member)):
         pass

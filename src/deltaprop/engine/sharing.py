@@ -24,7 +24,8 @@ WAKING_COST = 1_000_000  # starting the threads on a job
 LEAST_SHARED = 15_000  # a step that costs less is never shared
 
 ROUND_BYTES = 2**17  # of activations and δs for each member, to stay in its cache
-SHORTEST_ROUND, LONGEST_ROUND = 48, 512
+SHORTEST_ROUND, LONGEST_ROUND = 48, 512  # examples
+COSTLIEST_ROUND = 800_000_000  # for each member; Ctrl-C must wait for a round to end
 
 
 class Way(Enum):
@@ -59,15 +60,15 @@ def share(model: Model, task: Task) -> Sharing:
     worthwhile = step_cost(model, task) > (LEAST_SHARED if task.goal == "learn" else WAKING_COST)
     most = (task.threads or host.cores()) if worthwhile else 1
     members = min(range(1, most + 1), key=lambda members: _best_ways(model, task, members)[0])
-    ways = (
-        *_best_ways(model, task, members)[1],
-        *[Way.EXAMPLES] * (len(model.sizes) - task.depth(model)),
-    )
+    unused = [Way.EXAMPLES] * (len(model.sizes) - task.depth(model))
+    ways, weights = (*_best_ways(model, task, members)[1], *unused), weight_vectors(model)
+    affordable = max(COSTLIEST_ROUND // (3 * weights), 8)
     if set(ways) != {Way.EXAMPLES}:
-        return Sharing(members, _even_part(task.batch, LONGEST_ROUND), ways)
+        rows = min(LONGEST_ROUND, members * affordable)
+        return Sharing(members, _even_part(task.batch, rows), ways)
     # A round should fit the cache, unless it is the weights that don't: then each must be reused.
     fitting = ROUND_BYTES // (2 * sum(model.sizes) * model.dtype.itemsize)
-    rows = min(max(fitting, SHORTEST_ROUND, weight_vectors(model) // 64), LONGEST_ROUND)
+    rows = min(max(fitting, SHORTEST_ROUND, weights // 64), LONGEST_ROUND, affordable)
     return Sharing(members, members * _even_part(-(-task.batch // members), rows), ways)
 
 
@@ -95,9 +96,8 @@ def _costs(model: Model, task: Task, members: int, layer: int) -> dict[Way, floa
         return costs | {Way.EXAMPLES: work + reading}
 
     def crossing(vectors: float, meetings: int) -> float:
-        return vectors * MOVING_COST * (1 - 1 / members) + meetings * MEETING_COST * math.log2(
-            members
-        )
+        waiting = meetings * MEETING_COST * math.log2(members)
+        return vectors * MOVING_COST * (1 - 1 / members) + waiting
 
     busy = min(members, batch)
     costs[Way.EXAMPLES] = work / busy + reading + crossing(2.2 * weights * learning, learning)

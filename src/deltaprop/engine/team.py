@@ -40,7 +40,7 @@ class Team:
         self._frames = zeros(members * FRAME_SPACING, np.dtype(np.uint8)).reshape(members, -1)
         self._signals = zeros(ALARM // 8 + 1, np.dtype(np.int64))
         self.drive = partial(_driver(), ctypes.c_int64(address(self._frames)))
-        self.frame = FrameFields.from_buffer(self._frames)  # the calling thread's
+        self.frame = FrameFields.from_buffer(self._frames.data)  # the calling thread's
         self.frame.signals, self.frame.threads = address(self._signals), 1
         self._ended = 0.0
         self.pacer = Pacer(members, (round_cost + 1000) / SLOWEST_RATE)
@@ -66,7 +66,7 @@ class Team:
             self.frame.threads, self.frame.arrivals = threads, 0
             self._frames[1:threads] = self._frames[0]
             for thread in range(1, threads):
-                FrameFields.from_buffer(self._frames[thread]).thread = thread
+                FrameFields.from_buffer(self._frames[thread].data).thread = thread
                 jobs.append(_helpers().submit(_driver(), address(self._frames[thread]), 0, 0))
             self.drive(0, 0)
             for job in jobs:

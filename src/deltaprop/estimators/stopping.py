@@ -1,4 +1,4 @@
-"""scikit-learn's rules for shuffling, the rate and when to stop, as a supervisor of the one loop."""
+"""scikit-learn's rules for shuffling, the rate and stopping, as a supervisor of the one loop."""
 
 import math
 from collections.abc import Callable

@@ -1,1 +1,1 @@
-"""The compiled kernels. They check nothing: `passes.py` hands them matching, padded arrays."""
+"""The compiled kernels. They check nothing: the passes hand them matching, padded arrays."""

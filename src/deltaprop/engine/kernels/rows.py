@@ -35,7 +35,7 @@ def gather(
     inputs: Array,
     tally: Array | None,
 ) -> None:
-    """Copy the round's rows in, converting them, and put a NaN in `tally` if any number is not finite."""
+    """Copy the round's rows in, converting them. A number that is not finite makes `tally` NaN."""
     source = Array(frame.inputs + first_column * given.itemsize, given, (), [frame.input_stride])
     line = host.CACHE_LINE // given.itemsize
     targets = Array(frame.targets, inputs.dtype, (), [frame.target_stride])
