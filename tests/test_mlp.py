@@ -1,12 +1,13 @@
 """What the MLP estimators add, and the faults that users of scikit-learn's have reported."""
 
+import copy
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, special
 from sklearn import metrics, neural_network
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
@@ -203,6 +204,85 @@ def test_coefs_that_users_assign(blobs, edit):
         assert_allclose(mlp.predict_proba(blobs[0]), theirs.predict_proba(blobs[0]))
     before = ours.predict_proba(blobs[0])
     assert 0 < abs(ours.partial_fit(*blobs).predict_proba(blobs[0]) - before).max() < 0.1
+
+
+def test_saved_coefs_survive_an_ablation(blobs):
+    mlp = classifier().fit(*blobs)
+    before, saved, twin = mlp.predict_proba(blobs[0]), mlp.coefs_[0], copy.copy(mlp)
+    assert saved.flags.c_contiguous
+    mlp.coefs_[0] = saved * 0
+    assert np.ptp(mlp.predict_proba(blobs[0]), axis=0).max() == 0
+    mlp.coefs_[0] = saved
+    for each in (mlp, twin):
+        assert_array_equal(each.predict_proba(blobs[0]), before)
+
+
+@pytest.mark.parametrize(
+    "hold", [lambda coefs: coefs, lambda coefs: [coefs[0]], lambda coefs: [coefs[0].ravel()]]
+)
+def test_coefs_stay_live_while_held_and_cost_nothing_after(blobs, hold):
+    mlp = classifier().fit(*blobs)
+    held = hold(mlp.coefs_)
+    mlp.predict(blobs[0])
+    mlp.partial_fit(*blobs)
+    assert_array_equal(held[0].ravel(), mlp.network_.weights[0].ravel())
+    held[0][:] = 0
+    assert not mlp.network_.weights[0].any()
+    mlp.network_.weights[0][:] = 1
+    assert (mlp.coefs_[0] == 1).all()
+    del held
+    mlp.predict(blobs[0])
+    assert not mlp._weights.lent
+
+
+def test_the_output_activation_may_be_assigned(blobs):
+    mlp = classifier().fit(*blobs)
+    probabilities, mlp.out_activation_ = mlp.predict_proba(blobs[0]), "identity"
+    assert_allclose(special.softmax(mlp.predict_proba(blobs[0]), axis=1), probabilities)
+
+
+def test_a_warm_start_takes_up_changed_extras(blobs):
+    mask = np.ones((8, 12), bool)
+    mlp = classifier(warm_start=True, early_stopping=True, masks=[mask, None]).fit(*blobs)
+    mask[0] = False
+    mlp.set_params(dtype="float32", scoring="loss").fit(*blobs)
+    assert mlp.coefs_[0].dtype == np.float32
+    assert not mlp.coefs_[0][0].any()
+    assert mlp.best_validation_score_ == -min(mlp.validation_loss_curve_)
+
+
+def test_a_failed_fit_keeps_the_last_model(blobs):
+    mlp = classifier().fit(*blobs)
+    before = mlp.predict(blobs[0])
+    with pytest.raises(ValueError, match="class_weight"):
+        mlp.set_params(class_weight={10: -1}).fit(blobs[0], blobs[1] + 10)
+    assert_array_equal(mlp.predict(blobs[0]), before)
+
+
+def test_divergence_with_early_stopping_keeps_finite_weights(blobs):
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        mlp = dp.MLPRegressor(solver="sgd", early_stopping=True, random_state=0).fit(
+            blobs[0] * 1e6, blobs[1]
+        )
+    assert np.isnan(mlp.validation_scores_[-1])
+    assert np.isfinite(mlp.coefs_[0]).all()
+
+
+def test_a_scorer_gets_the_frame_and_no_weights_but_the_users(blobs):
+    X = pd.DataFrame(blobs[0]).add_prefix("x")
+    mlp = classifier(
+        early_stopping=True, class_weight="balanced", scoring=lambda _, X, y: len(X["x0"])
+    )
+    assert mlp.fit(X, blobs[1]).best_validation_score_ == 60
+
+
+@pytest.mark.parametrize(
+    "labels", [np.arange(600) % 3 + 7, 1 - 2 * np.eye(3, dtype=int)[np.arange(600) % 3]]
+)
+def test_a_multilabel_model_refuses_other_labels(blobs, labels):
+    mlp = classifier().fit(blobs[0], np.eye(3, dtype=int)[blobs[1]])
+    with pytest.raises(ValueError, match="0 or 1"):
+        mlp.partial_fit(blobs[0], labels)
 
 
 def test_a_pickled_estimator_carries_on_exactly(blobs):

@@ -109,6 +109,14 @@ def test_warm_start_then_partial_fit(kind, solver):
     assert_same_model(*pair, X)
 
 
+@pytest.mark.parametrize("kind", ["binary", "multiclass"])
+def test_unscaled_data_gives_their_clipped_loss(kind):
+    X, y, make = problem(kind)
+    ours, theirs = (mlp.fit(X * 1000, y) for mlp in make(max_iter=3, random_state=0))
+    assert theirs.loss_ > 5
+    assert_allclose(ours.loss_curve_, theirs.loss_curve_, atol=1e-6)
+
+
 @pytest.mark.parametrize("kind", PROBLEMS)
 def test_lbfgs(kind):
     X, y, make = problem(kind)

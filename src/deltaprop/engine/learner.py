@@ -44,6 +44,14 @@ class Learner:
         self.memory.flat[:] = 0
         self.steps, self._program = 0, None
 
+    def move_to(self, model: Model) -> None:
+        """Carry on with a rebuilt model. The memory is kept if it still fits."""
+        if (model.sizes, model.dtype) != (self.model.sizes, self.model.dtype):
+            self.memory, self.steps = Planes(model.sizes, model.dtype, self.optimizer.memory), 0
+        self.model, self._program = model, None
+        if model.masks is not None:
+            self.memory.flat.view(model.masks.flat.dtype)[:] &= model.masks.flat
+
     def program(self, examples: Examples, method: Method) -> Program:
         source, batch = examples.source(self.model), min(method.batch_size, examples.size())
         regularisers = method.dropout, method.l2 > 0, method.clip

@@ -9,14 +9,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
-from deltaprop.engine.reader import Reader
+from deltaprop.network import Network
 
 
-def fit_lbfgs(estimator: Any, reader: Reader, examples: Examples, threads: int | None) -> bool:
+def fit_lbfgs(estimator: Any, network: Network, examples: Examples, threads: int | None) -> bool:
     """Minimise the loss as scikit-learn defines it, and say whether that converged."""
-    views = estimator.coefs_ + estimator.intercepts_
+    views = network.weights + network.biases
     cuts = np.cumsum([0] + [view.size for view in views]).tolist()
-    weight_count = cuts[len(estimator.coefs_)]
+    weight_count = cuts[len(network.weights)]
     l2 = estimator.alpha / (examples.size() * examples.mean_weight())
 
     def pack(arrays: list[Numbers]) -> Numbers:
@@ -28,7 +28,7 @@ def fit_lbfgs(estimator: Any, reader: Reader, examples: Examples, threads: int |
 
     def loss_and_gradient(packed: Numbers) -> tuple[float, Numbers]:
         unpack(packed)
-        error, by_weight, by_bias = reader.derivatives(examples, threads)
+        error, by_weight, by_bias = network._reader.derivatives(examples, threads)
         gradient, weights = pack(by_weight + by_bias), packed[:weight_count]
         gradient[:weight_count] += l2 * weights
         penalty = l2 / 2 * np.einsum("i,i", weights, weights)

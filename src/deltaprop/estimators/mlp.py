@@ -12,10 +12,10 @@ from sklearn.utils.class_weight import compute_class_weight, compute_sample_weig
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
-from deltaprop import checks
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.estimators.fitting import BaseMLP
+from deltaprop.estimators.inputs import Data
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
@@ -109,7 +109,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
                 f"`classes={classes!r}` is not the same as on last call to partial_fit, "
                 f"was: {self.classes_!r}"
             )
-        return self._fit(X, y, sample_weight, incremental=True)
+        return self._fit(Data(X, y, sample_weight), None, incremental=True)
 
     def predict(self, X: ArrayLike) -> Any:
         outputs = self._forward(X)
@@ -144,6 +144,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
                 f"call to fit. Previously got {self.classes_}, `y` has {unique_labels(y)}"
             )
         if first:
+            if not hasattr(self, "_binarizer"):  # the user set `classes_`
+                self._binarizer = LabelBinarizer().fit(self.classes_)
             kind = self._binarizer.y_type_
             self.n_outputs_: int = 1 if kind == "binary" else len(self.classes_)
             self.out_activation_: str = "softmax" if kind == "multiclass" else "logistic"
@@ -151,6 +153,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
     def _targets(self, y: Any) -> Numbers:
         if y.ndim == 2 or self._is_multilabel():
             indicators: Numbers = self._binarizer.transform(y)
+            if not np.isin(unique_labels(y), self.classes_).all() or indicators.min() < 0:
+                raise ValueError(f"`y` must mark each of the labels {self.classes_} with 0 or 1.")
             return indicators
         classes = self.classes_
         try:
@@ -175,6 +179,10 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
             )
         if self.class_weight != "balanced":
             by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+            if not (np.isfinite(by_class) & (by_class >= 0)).all():
+                raise ValueError(
+                    f"class_weight must be finite and at least 0, not {self.class_weight}."
+                )
             factors = by_class[self._targets(y).ravel()]
         elif incremental:
             raise ValueError(
@@ -183,9 +191,11 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
             )
         else:
             factors = compute_sample_weight("balanced", y)
-        return checks.as_weights(factors if weights is None else factors * weights, len(y))
+        return np.asarray(factors if weights is None else factors * weights, np.float64)
 
     def _default_score(self, outputs: Numbers, examples: Examples) -> float:
+        if len(self.classes_) == 1:
+            return 1.0
         if examples.labelled():
             right = _choices(outputs) == examples.targets
         else:
@@ -256,7 +266,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Train for one epoch."""
-        return self._fit(X, y, sample_weight, incremental=True)
+        return self._fit(Data(X, y, sample_weight), None, incremental=True)
 
     def predict(self, X: ArrayLike) -> Numbers:
         outputs = self._forward(X)

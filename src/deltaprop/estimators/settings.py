@@ -122,12 +122,14 @@ def hidden_activations(estimator: Any, count: int) -> list[activations.Activatio
     ]
 
 
-def loss(estimator: Any) -> losses.Loss:
+def loss(estimator: Any, dtype: np.dtype[Any]) -> losses.Loss:
+    if estimator.loss == "log_loss":  # a clipped loss would mislead L-BFGS's line search
+        return losses.CrossEntropy(0 if estimator.solver == "lbfgs" else float(np.finfo(dtype).eps))
     if estimator.loss == "huber":
         return losses.Huber(estimator.huber_delta)
     if estimator.loss == "quantile":
         return losses.Quantile(estimator.quantile)
-    return losses.NAMES["cross_entropy" if estimator.loss == "log_loss" else estimator.loss]()
+    return losses.NAMES[estimator.loss]()
 
 
 def optimizer(estimator: Any) -> Optimizer:

@@ -1,7 +1,6 @@
 """scikit-learn's rules for shuffling, the rate and stopping, as a supervisor of the one loop."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,16 @@ import numpy as np
 
 from deltaprop.engine.layout import Numbers
 from deltaprop.engine.learner import Learner
+from deltaprop.estimators.validation import Validator
 from deltaprop.training import History, Snapshot, Supervisor
+
+RECORDS = (
+    "loss_curve_",
+    "best_loss_",
+    "validation_scores_",
+    "validation_loss_curve_",
+    "best_validation_score_",
+)
 
 
 @dataclass
@@ -33,15 +41,25 @@ class Referee(Supervisor):
         progress: Progress,
         order: Numbers,
         random: np.random.RandomState | None,
-        validate: Callable[[], tuple[float, float]] | None,
+        validator: Validator | None,
     ) -> None:
-        """`random` shuffles `order`. `validate` gives the validation loss and score."""
-        self.estimator, self.progress, self.validate = estimator, progress, validate
+        """`random` shuffles `order`, the rows to train on."""
+        self.estimator, self.progress, self.validator = estimator, progress, validator
         self.order, self.random = order, random
         self.best: Snapshot | None = None
+        records = estimator.__dict__  # those of earlier fits carry on
+        if "loss_curve_" not in records:
+            records.update(dict.fromkeys(RECORDS), loss_curve_=[], _stale_epochs=0)
+        if validator and (
+            records["validation_scores_"] is None or records["_scored_by"] != estimator.scoring
+        ):
+            records.update(validation_scores_=[], validation_loss_curve_=[], _stale_epochs=0)
+            records.update(best_validation_score_=-np.inf, _scored_by=estimator.scoring)
+        if not estimator.early_stopping and records["best_loss_"] is None:
+            records.update(best_loss_=np.inf)
 
     def before(self, learner: Learner, epochs: int) -> Numbers:
-        if self.random is not None:
+        if self.random is not None and self.estimator.shuffle:
             self.random.shuffle(self.order)
         return np.array([self.progress.rate])
 
@@ -80,8 +98,8 @@ class Referee(Supervisor):
     def _improved(self) -> bool:
         """Record any new best, and say whether it beat the old by `tol`."""
         mlp = self.estimator
-        if self.validate is not None:
-            loss, score = self.validate()
+        if self.validator is not None:
+            loss, score = self.validator.measure()
             mlp.validation_loss_curve_.append(loss)
             mlp.validation_scores_.append(score)
             self._say(f"Validation score: {score:f}")

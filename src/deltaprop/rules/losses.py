@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, final
 import numpy as np
 
 from deltaprop.rules.activations import Activation, Exponential, Sigmoid, Softmax
-from deltaprop.rules.rule import POSITIVE, PROPER_FRACTION, Real, Rule, resolve
+from deltaprop.rules.rule import FRACTION, POSITIVE, PROPER_FRACTION, Real, Rule, resolve
 
 NAMES: dict[str, type["Loss"]] = {}
 
@@ -55,13 +55,21 @@ class CrossEntropy(Loss, name="cross_entropy"):
     """E = −t·log y after softmax, and −t·log y − (1 − t)·log(1 − y) after a sigmoid.
 
     Both are computed from z, so a confident wrong answer gives a large error, not an infinite one.
+    With `clip`, E but not δ is as if y stayed that far from 0 and 1, which scikit-learn reports.
     """
 
+    clip: float = 0.0
     links = (Softmax, Sigmoid)
+
+    def __post_init__(self) -> None:
+        self._require(clip=FRACTION)
 
     def error(self, t: Real, unit: Unit) -> Real:
         if not isinstance(unit.activation, Sigmoid):
-            return -t * unit.z
+            return -t * (np.maximum(unit.z, np.log(self.clip)) if self.clip else unit.z)
+        if self.clip:
+            y = np.minimum(np.maximum(unit.y, self.clip), 1 - self.clip)
+            return -t * np.log(y) - (1 - t) * np.log(1 - y)
         odds = unit.activation.gamma * unit.z
         return np.maximum(odds, 0) - t * odds + np.log1p(np.exp(-np.abs(odds)))
 
