@@ -6,6 +6,7 @@ import io
 import pickle
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -138,6 +139,55 @@ def test_ctrl_c_leaves_a_usable_network(blobs, force_sharing, batch):
     with pytest.raises(KeyboardInterrupt):
         net.train(*blobs, batch_size=batch, epochs=10**9)
     assert net.train(*blobs, batch_size=batch, epochs=1).errors[0] < before
+
+
+def test_interrupts_at_any_moment_leave_the_threads_sound(blobs, force_sharing):
+    force_sharing(3, [Way.WEIGHTS], 8)
+    net, X = classifier(), np.tile(blobs[0], (20, 1))
+    expected = net.predict(X)
+    for delay in np.random.default_rng(0).uniform(0, 0.003, 200):
+        with pytest.raises(KeyboardInterrupt):
+            _thread.start_new_thread(
+                lambda wait: (time.sleep(wait), _thread.interrupt_main()), (delay,)
+            )
+            while True:
+                net.predict(X.copy())
+    assert np.array_equal(net.predict(X), expected)
+
+
+def test_predicting_meanwhile_does_not_disturb_training(blobs):
+    alone, watched = (dp.Network([8, 300, 3], output="softmax", density=0.5) for _ in range(2))
+    assert same_bits(alone, watched)
+    alone.train(*blobs, epochs=50)
+    trainer = threading.Thread(target=lambda: watched.train(*blobs, epochs=50))
+    trainer.start()
+    while trainer.is_alive():
+        watched.predict(blobs[0][:1])
+    assert same_bits(alone, watched)
+
+
+@pytest.mark.parametrize(("rate", "batch"), [(0.3, 1), (3, "full")])
+def test_divergence_is_reported_across_calls_of_one_epoch(blobs, rate, batch):
+    net = dp.Network([8, 2], output="linear", dtype="float64")
+    with pytest.raises(dp.DivergenceError):
+        for _ in range(1 if batch == 1 else 20):
+            net.train(blobs[0][:100], blobs[0][:100, :2], dp.SGD(rate), batch, epochs=1)
+
+
+def test_a_large_error_that_falls_is_not_divergence(blobs):
+    net = dp.Network([8, 2], output="linear")
+    first, *_, last = net.train(blobs[0] * 1e6, blobs[0][:, :2], epochs=3).errors
+    assert first > last > 1e9
+
+
+def test_a_validation_error_that_overflows_is_never_the_best(blobs):
+    X, T, net = blobs[0], blobs[0][:, :2], dp.Network([8, 2], output="linear")
+    history = net.train(X, T, epochs=20, validation=(X * 1e30, T))
+    assert (history.best_epoch, len(history.errors)) == (None, 20)
+
+
+def test_only_the_ratios_of_sample_weights_count(blobs):
+    assert classifier().error(*blobs, np.full(600, 1e308)) == classifier().error(*blobs)
 
 
 @pytest.mark.parametrize("terminal", [False, True])

@@ -42,6 +42,8 @@ def build_model(
     hidden = [
         as_activation(choice) for choice in per_layer("activation", activation, len(sizes) - 2)
     ]
+    if not hidden and isinstance(activation, str):
+        as_activation(activation)  # unused, but a misspelling is still a mistake
     activations = (*hidden, as_activation(output))
     if Softmax() in hidden:
         raise ValueError("Softmax is for the output layer only")
@@ -107,10 +109,11 @@ def randomise(model: Model, random: np.random.Generator) -> None:
         bound = spread * np.sqrt(3 / np.maximum(fan_in, 1))
         for rows in np.array_split(weights, weights.size // 2**20 + 1):  # bounds the float64 copy
             rows[:] = random.uniform(-1, 1, rows.shape) * bound
+        if model.masks is not None:
+            weights[model.masks.weights()[layer][0] == 0] = 0
         biases[:] = mean if model.bias else 0
     output, outputs = model.activations[-1], model.sizes[-1]
     if model.bias and isinstance(output, Sigmoid) and outputs > 2:
         # Of many targets, most are usually 0. Outputs that start at ½ all dive at once, overshoot,
         # and stick where the sigmoid is flat. So they start at 1 / outputs, or 0.1 at least.
         model.parameters.biases()[-1][:] = -math.log(min(outputs, 10) - 1) / output.gamma
-    model.cut_absent_connections()

@@ -94,20 +94,23 @@ def require_finite(values: Any, dtype: DType, name: str) -> None:
     largest = float(np.finfo(dtype).max)
     if np.sqrt(float(np.einsum("ij,ij->", numbers, numbers))) <= largest:
         return  # the usual case, in one pass and no memory
-    for row, line in enumerate(numbers):
-        for column in np.flatnonzero(~(np.abs(line, dtype=float) <= largest))[:1]:
-            value = line[column]
+    height = max(LARGE // numbers.shape[1], 1)
+    for top in range(0, len(numbers), height):
+        for row, column in np.argwhere(
+            ~(np.abs(numbers[top : top + height]) <= np.float64(largest))
+        )[:1]:
+            value, row = numbers[top + row, column], top + row
             if not isinstance(values, np.ndarray):
                 row, column = (
                     np.searchsorted(values.indptr, column, "right") - 1,
                     values.indices[column],
                 )
+            what = "NaN" if np.isnan(value) else value
             advice = (
                 f"is too large for {dtype}"
                 if np.isfinite(value)
                 else "must be filled in or removed"
             )
-            what = "NaN" if np.isnan(value) else value
             raise ValueError(f"{name} has {what} at row {row}, column {column}, which {advice}")
 
 
@@ -121,7 +124,9 @@ def as_weights(sample_weight: Any, count: int) -> Numbers:
         )
     if not weights.any():
         raise ValueError("sample_weight is zero for every example")
-    return np.ascontiguousarray(weights, np.float64)
+    return np.asarray(weights, np.float64) / float(
+        weights.max()
+    )  # only ratios count, and sums stay finite
 
 
 def _as_targets(model: Model, T: Any, count: int, name: str) -> Numbers:
@@ -131,8 +136,8 @@ def _as_targets(model: Model, T: Any, count: int, name: str) -> Numbers:
     targets = T if whole and labelled else as_numbers(T, model.dtype, name)
     if targets.ndim and len(targets) != count:
         raise ValueError(f"{name} has {len(targets)} rows, but there are {count} examples")
-    if labelled and targets.ndim == 1:
-        return _as_labels(targets, outputs, name)
+    if labelled and targets.shape[1:] in ((), (1,)) and targets.ndim:
+        return _as_labels(targets.ravel(), outputs, name)
     if targets.ndim == 1 and outputs == 1:
         targets = targets[:, np.newaxis]
     if targets.shape != (count, outputs):

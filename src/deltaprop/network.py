@@ -1,5 +1,6 @@
 """`Network`: a layered feed-forward network, and all that one does with it."""
 
+import copy
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -89,12 +90,16 @@ class Network:
         return net
 
     def __getstate__(self) -> tuple[Model, int, Learner | None]:
+        self._model.cut_absent_connections()
         return self._model, self._seed, self._learner
 
     def __setstate__(self, state: tuple[Model, int, Learner | None]) -> None:
         self._model, self._seed, self._learner = state
         self._reader = Reader(self._model)
         self._training = threading.Lock()
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
 
     def __repr__(self) -> str:
         *hidden, output = self.activations
@@ -125,6 +130,7 @@ class Network:
     def weights(self) -> LayerViews:
         """For each layer, the live weights, of shape (fan_in, fan_out)."""
         self._model.cut_absent_connections()
+        self._model.parameters.exposed = True
         return LayerViews("weights", [planes[0] for planes in self._model.parameters.weights()])
 
     @weights.setter
@@ -234,16 +240,14 @@ class Network:
             method.threads,
         )
         epochs = whole_number("epochs", epochs)
-        if not self._training.acquire(blocking=False):
+        if self._training.locked():
             raise RuntimeError("This network is already being trained")
-        try:
+        with self._training:
             if self._learner is None or self._learner.optimizer != optimizer:
                 self._learner = Learner(model, optimizer)
             return training.train(
                 self._learner, examples, method, epochs, watcher, target, progress
             )
-        finally:
-            self._training.release()
 
     def predict(self, X: ArrayLike, threads: int | None = None) -> Numbers:
         """The output activations, of shape (examples, outputs)."""

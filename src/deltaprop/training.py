@@ -47,7 +47,7 @@ class Snapshot:
 
     def __init__(self, model: Model) -> None:
         model.cut_absent_connections()
-        self._live = model.parameters.flat
+        self._model, self._live = model, model.parameters.flat
         self._saved = self._live.copy()
 
     def take(self) -> None:
@@ -55,6 +55,14 @@ class Snapshot:
 
     def restore(self) -> None:
         self._live[:] = self._saved
+
+    def error(self, examples: Examples) -> float:
+        present = Snapshot(self._model)
+        try:
+            self.restore()
+            return Reader(self._model).error(examples)
+        finally:
+            present.restore()
 
 
 class Supervisor:
@@ -99,11 +107,12 @@ class Watcher(Supervisor):
         if self.validation is not None:
             errors = history.validation_errors
             errors.append(self.reader.error(self.validation, self.threads))
-            if history.best_epoch is None or errors[-1] < errors[history.best_epoch]:
+            best = history.best_epoch
+            if errors[-1] < (math.inf if best is None else errors[best]):
                 history.best_epoch = len(errors) - 1
                 if self.best:
                     self.best.take()
-            elif self.patience and len(errors) - history.best_epoch > self.patience:
+            elif best is not None and self.patience and len(errors) - best > self.patience:
                 history.stopped_by = "validation"
         if self.callback is not None and self.callback(history):
             history.stopped_by = "callback"
@@ -132,7 +141,11 @@ def train(
             new_errors, new_penalties = lesson.run(rates, target_error, bar.show).T.tolist()
             errors.extend(new_errors)
             history.penalties.extend(new_penalties)
-            if not (errors[-1] < supervisor.runaway * max(errors[0], 1) and _all_finite(model)):
+            if learner.first_error is None:
+                blown_up = not errors[0] < supervisor.runaway  # or else the data's scale is large
+                learner.first_error = sound.error(examples) if blown_up else errors[0]
+            limit = supervisor.runaway * max(learner.first_error, 1)
+            if not (errors[-1] < limit and _all_finite(model)):
                 raise DivergenceError(
                     f"Training diverged in epoch {len(errors)}, with an error of {errors[-1]:.3g}. "
                     f"Lower the rate (now {learner.optimizer.rate:g}), scale the inputs and "

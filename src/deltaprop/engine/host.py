@@ -59,6 +59,6 @@ def require_memory(size: int, purpose: str) -> None:
         free = min(free, int(limit) - psutil.Process().memory_info().rss)
     if size > free:
         raise MemoryError(
-            f"{purpose} would take {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
+            f"{purpose} would take {size / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is "
             "free. Use fewer or narrower layers."
         )

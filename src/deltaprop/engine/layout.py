@@ -66,7 +66,9 @@ def matrix(rows: int, width: int, dtype: DType) -> Numbers:
 
 
 class Planes:
-    """`count` numbers for each weight and bias: the weights themselves, a memory, or descents."""
+    """`count` numbers for each weight and bias: the weights themselves, a memory, or a mask."""
+
+    exposed = False  # whether anything but the engine may write to them
 
     def __init__(self, sizes: Sequence[int], dtype: DType, count: int) -> None:
         self.sizes = sizes
@@ -110,6 +112,7 @@ class Model(NamedTuple):
 
     def cut_absent_connections(self) -> None:
         """Undo whatever a user has written where there is no connection."""
-        if self.masks is not None:
+        if self.masks is not None and self.parameters.exposed:
             bits = self.parameters.flat.view(self.masks.flat.dtype)
-            bits &= self.masks.flat
+            if (bits & ~self.masks.flat).any():  # or else leave alone what a thread may be training
+                bits &= self.masks.flat

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deltaprop.engine import host
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Model, Numbers, Planes, address
 from deltaprop.engine.program import Program
@@ -32,7 +33,10 @@ class Learner:
 
     def __init__(self, model: Model, optimizer: Optimizer) -> None:
         self.model, self.optimizer = model, optimizer
+        copies = optimizer.memory + 3  # also a gradient, and two sets of weights to go back to
+        host.require_memory(copies * model.parameters.flat.nbytes, "Training this network")
         self.memory = Planes(model.sizes, model.dtype, optimizer.memory)
+        self.first_error: float | None = None
         self.steps = self.epochs = 0
         self._program: Program | None = None
 
@@ -42,7 +46,7 @@ class Learner:
     def forget(self) -> None:
         """Start the optimizer afresh, and drop scratch space that may hold a NaN."""
         self.memory.flat[:] = 0
-        self.steps, self._program = 0, None
+        self.steps, self.first_error, self._program = 0, None, None
 
     def move_to(self, model: Model) -> None:
         """Carry on with a rebuilt model. The memory is kept if it still fits."""

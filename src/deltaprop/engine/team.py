@@ -1,10 +1,8 @@
 """Threads: running a job on them, in slices short enough for Ctrl-C."""
 
 import ctypes
-import os
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache, partial
 from importlib import import_module
 
@@ -12,6 +10,7 @@ import numpy as np
 
 from deltaprop.engine.compiler import compiled
 from deltaprop.engine.frame import ALARM, FRAME_SPACING, FrameFields
+from deltaprop.engine.helpers import Errand
 from deltaprop.engine.layout import address, zeros
 from deltaprop.engine.pacer import Pacer
 
@@ -23,16 +22,6 @@ def _driver() -> Callable[..., int]:
     """`driver.drive`, which ctypes calls without the interpreter's lock."""
     entry = compiled("driver", lambda: import_module("deltaprop.engine.driver").as_function())
     return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(entry)
-
-
-@cache
-def _helpers() -> ThreadPoolExecutor:
-    """Threads start when needed. They wait for each other, so none may be left in a queue."""
-    return ThreadPoolExecutor(max_workers=2**16, thread_name_prefix="deltaprop")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
 class Team:
@@ -52,6 +41,7 @@ class Team:
         frame, threads, rounds = self.frame, self.pacer.threads, self.pacer.rounds_left
         frame.rounds = rounds
         if threads == 1:
+            frame.threads = 1
             self.drive(0, 0)
         else:
             self._run_together(threads)
@@ -60,20 +50,20 @@ class Team:
         return bool(frame.epoch == frame.epochs)
 
     def _run_together(self, threads: int) -> None:
-        jobs = []
+        others = self._frames[1:threads]
+        errands = [Errand(partial(_driver(), address(frame), 0, 0)) for frame in others]
         try:
             self._signals.fill(0)
             self.frame.threads, self.frame.arrivals = threads, 0
-            self._frames[1:threads] = self._frames[0]
-            for thread in range(1, threads):
+            others[:] = self._frames[0]
+            for thread, errand in enumerate(errands, start=1):
                 FrameFields.from_buffer(self._frames[thread].data).thread = thread
-                jobs.append(_helpers().submit(_driver(), address(self._frames[thread]), 0, 0))
+                errand.start()
             self.drive(0, 0)
-            for job in jobs:
-                job.result()
+            for errand in errands:
+                errand.wait()
         except BaseException:
             self._signals[-1] = 1  # the alarm: Ctrl-C may have kept this thread from joining in
-            wait(jobs)
+            for errand in errands:
+                errand.cancel()
             raise
-        finally:
-            self.frame.threads = 1

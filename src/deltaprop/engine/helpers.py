@@ -1,0 +1,51 @@
+"""Helper threads. Ctrl-C can strike between any two lines here, which would leave a
+ThreadPoolExecutor's locks held, or its worker running on memory that has been freed."""
+
+import _thread
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from threading import Lock, RLock
+
+_idle: list[SimpleQueue["Errand"]] = []  # each waiting helper's inbox
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+class Errand:
+    def __init__(self, work: Callable[[], object]) -> None:
+        self._work, self._running, self._unfinished = work, RLock(), Lock()
+        self._unfinished.acquire()
+
+    def start(self) -> None:
+        """Hand it to an idle helper or a new one: members wait for each other, so none queues."""
+        try:
+            inbox = _idle.pop()
+        except IndexError:
+            inbox = SimpleQueue()
+            _thread.start_new_thread(_serve, (inbox,))
+        inbox.put(self)
+
+    def wait(self) -> None:
+        self._unfinished.acquire()
+
+    def cancel(self) -> None:
+        """Return only when the work has ended, or can never begin."""
+        while True:
+            with suppress(KeyboardInterrupt):
+                self._running.acquire()
+                return
+
+    def _run(self, inbox: SimpleQueue["Errand"]) -> None:
+        if self._running.acquire(blocking=False):
+            self._work()
+            self._running.release()
+        _idle.append(inbox)
+        self._unfinished.release()
+
+
+def _serve(inbox: SimpleQueue[Errand]) -> None:
+    while True:
+        inbox.get()._run(inbox)
