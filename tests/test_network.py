@@ -11,6 +11,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import deltaprop as dp
+from deltaprop.engine import examples
+from deltaprop.engine.sharing import Way
 
 
 def read_only(X):
@@ -44,6 +46,17 @@ def test_every_form_of_the_same_numbers_gives_the_same_result(form):
     plain.train(X, X[:, 0] > 1, epochs=2)
     other.train(form(X), X[:, 0] > 1, epochs=2)
     assert_array_equal(other.predict(form(X)), plain.predict(X))
+
+
+@pytest.mark.parametrize("way", Way)
+def test_a_large_array_in_column_order_is_read_where_it_lies(monkeypatch, force_sharing, way):
+    monkeypatch.setattr(examples, "LARGEST_COPY", 0)
+    force_sharing(2, [way], 16)
+    X = np.random.default_rng(0).normal(size=(8000, 43))
+    plain, other = dp.Network([43, 5, 1]), dp.Network([43, 5, 1])
+    plain.train(X, X[:, 0] > 1, epochs=1)
+    other.train(np.asfortranarray(X), X[:, 0] > 1, epochs=1)
+    assert_array_equal(other.predict(np.asfortranarray(X)), plain.predict(X))
 
 
 def test_a_row_gets_the_same_answer_alone_as_in_a_crowd():

@@ -50,9 +50,7 @@ def as_inputs(model: Model, X: Any, name: str = "X") -> Any:
         )
     if not dense:
         return _as_csr(inputs, model.dtype, name)
-    if inputs.strides[1] != inputs.itemsize or not inputs.flags.aligned:
-        return np.array(inputs, model.dtype if inputs.itemsize == 4 else None, order="C")
-    return inputs
+    return inputs if inputs.flags.aligned and len(inputs) > 1 else np.array(inputs, order="C")
 
 
 def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:
@@ -73,24 +71,31 @@ def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:
 
 
 def _as_csr(X: Any, dtype: DType, name: str) -> Any:
-    from scipy import sparse
-
-    try:
-        if X.format in ("csr", "csc", "bsr"):  # on a new wrapper, since checking may trim it
-            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
-            X.check_format(full_check=True)
-    except ValueError as error:
-        raise ValueError(f"{name} is a damaged sparse matrix: {error}") from None
+    if X.format in ("csr", "csc"):  # SciPy's own full check takes ten times as long on a row
+        lines, length = X.shape if X.format == "csr" else X.shape[::-1]
+        starts, indices = X.indptr, X.indices
+        whole = len(starts) == lines + 1 and 0 == starts[0] <= starts[-1] <= min(
+            len(indices), len(X.data)
+        )
+        used = indices[: starts[-1]]
+        if (
+            not whole
+            or (starts[1:] < starts[:-1]).any()
+            or (used.size and not 0 <= used.min() <= used.max() < length)
+        ):
+            raise ValueError(f"{name} is a damaged sparse matrix: its indices are out of range")
     X = X.tocsr()
     parts = as_numbers(X.data, dtype, name), X.indices, X.indptr
-    inputs = sparse.csr_array(tuple(map(np.ascontiguousarray, parts)), shape=X.shape)
-    require_finite(inputs, dtype, name)
-    return inputs
+    usable = parts[0] is X.data and X.indices.dtype == X.indptr.dtype in (np.int32, np.int64)
+    if not (usable and all(part.flags.c_contiguous for part in parts)):
+        X = type(X)(tuple(map(np.ascontiguousarray, parts)), shape=X.shape)
+    require_finite(X, dtype, name)
+    return X
 
 
 def require_finite(values: Any, dtype: DType, name: str) -> None:
     """Refuse NaN, infinity, and what would become infinite in `dtype`."""
-    numbers = values if isinstance(values, np.ndarray) else values.data[np.newaxis]
+    numbers = values if isinstance(values, np.ndarray) else values.data[np.newaxis, : values.nnz]
     largest = float(np.finfo(dtype).max)
     if np.sqrt(float(np.einsum("ij,ij->", numbers, numbers))) <= largest:
         return  # the usual case, in one pass and no memory

@@ -246,7 +246,7 @@ class Network:
             if self._learner is None or self._learner.optimizer != optimizer:
                 self._learner = Learner(model, optimizer)
             return training.train(
-                self._learner, examples, method, epochs, watcher, target, progress
+                self._learner, examples.laid_out(), method, epochs, watcher, target, progress
             )
 
     def predict(self, X: ArrayLike, threads: int | None = None) -> Numbers:

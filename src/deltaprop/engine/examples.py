@@ -9,10 +9,11 @@ from deltaprop.engine.task import Source
 
 SPARSE_DENSITY = 0.3  # below this, skipping a dense matrix's zeros is quicker than multiplying them
 SPARSE_WIDTH = 64  # if the first hidden layer has this many units to repay listing the rest
+LARGEST_COPY = 2**25  # bytes
 
 
 class Examples(NamedTuple):
-    inputs: Any  # float32 or float64: an array with contiguous rows, or a canonical CSR matrix
+    inputs: Any  # float32 or float64: an array, or a CSR matrix
     targets: Numbers | None = None  # [example, output] in the network's dtype, or int64 labels
     weights: Numbers | None = None  # float64
     rows: Numbers | None = None  # int64: use only these, without copying them
@@ -33,8 +34,20 @@ class Examples(NamedTuple):
         if not isinstance(inputs, np.ndarray):
             longest = int(np.diff(inputs.indptr).max(initial=1))
             return Source(inputs.dtype, inputs.indices.dtype, 1 << (longest - 1).bit_length())
+        nonzeros = 0
         if min(model.sizes[:2]) >= SPARSE_WIDTH:
             sample = inputs[:: len(inputs) // 16 + 1]
             if np.count_nonzero(sample) < SPARSE_DENSITY * sample.size:
-                return Source(inputs.dtype, None, model.sizes[0])
-        return Source(inputs.dtype)
+                nonzeros = model.sizes[0]
+        return Source(inputs.dtype, None, nonzeros, is_strided(inputs))
+
+    def laid_out(self) -> "Examples":
+        """Shuffled rows are read much sooner if each is contiguous, which is worth a small copy."""
+        inputs = self.inputs
+        if isinstance(inputs, np.ndarray) and is_strided(inputs) and inputs.nbytes <= LARGEST_COPY:
+            return self._replace(inputs=np.ascontiguousarray(inputs))
+        return self
+
+
+def is_strided(inputs: Numbers) -> bool:
+    return bool(inputs.strides[1] != inputs.itemsize and inputs.shape[1] > 1)

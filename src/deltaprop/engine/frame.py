@@ -29,6 +29,7 @@ _FIELDS: list[Any] = [
     # The data
     ("inputs", _ADDRESS),  # dense rows, or a CSR matrix's values
     ("input_stride", _COUNT),
+    ("column_stride", _COUNT),
     ("columns", _ADDRESS),  # CSR
     ("row_starts", _ADDRESS),  # CSR
     ("targets", _ADDRESS),

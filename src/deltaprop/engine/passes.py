@@ -48,13 +48,13 @@ def each_round(me: Member) -> Calls:
 
 
 def load_inputs(me: Member) -> Calls:
-    (examples, some), (dtype, index_dtype, _) = me.portions.passing(0), me.task.source
+    (examples, some), (dtype, index_dtype, _, strided) = me.portions.passing(0), me.task.source
     dense, sparse = me.layers[0].outputs[:, some], me.sparse_inputs
     if index_dtype:
         yield rows.gather_sparse(examples, dtype, index_dtype, some.start, some.stop, sparse)
         return
     tally = me.tally if me.task.goal == "predict" else None  # other inputs were checked before
-    yield rows.gather(examples, dtype, some.start, dense, tally)
+    yield rows.gather(examples, dtype, strided, some.start, dense, tally)
     if sparse:
         yield rows.list_nonzeros(examples, dense, sparse)
 

@@ -55,7 +55,10 @@ class Program:
     def load(self, examples: Examples) -> None:
         frame, (inputs, targets, weights, rows) = self.frame, examples
         if isinstance(inputs, np.ndarray):
-            frame.inputs, frame.input_stride = address(inputs), inputs.strides[0]
+            frame.inputs, (frame.input_stride, frame.column_stride) = (
+                address(inputs),
+                inputs.strides,
+            )
         else:
             frame.inputs, frame.columns = address(inputs.data), address(inputs.indices)
             frame.row_starts = address(inputs.indptr)

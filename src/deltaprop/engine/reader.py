@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop.engine.examples import Examples
+from deltaprop.engine.examples import Examples, is_strided
 from deltaprop.engine.kernels.units import Units
 from deltaprop.engine.layout import Model, Numbers
 from deltaprop.engine.program import Program
@@ -35,7 +35,11 @@ class Reader:
         results = np.empty((count, model.sizes[layer]), model.dtype)
         if not count:
             return results
-        if count > self._few_rows or type(inputs) is not np.ndarray:
+        if (
+            count > self._few_rows
+            or type(inputs) is not np.ndarray
+            or (count > 1 and is_strided(inputs))
+        ):
             error = self._sweep("predict", Examples(inputs), threads, results, layer)
             return results if error == 0 else None
         # So few rows take less time than a Task takes to make.
@@ -55,7 +59,12 @@ class Reader:
 
     def finite(self, inputs: Numbers, threads: int | None = None) -> bool:
         """Whether dense inputs are all finite, as fast as all threads can read them."""
-        task = Task("predict", Source(inputs.dtype), _bucket(len(inputs)), threads)
+        task = Task(
+            "predict",
+            Source(inputs.dtype, strided=is_strided(inputs)),
+            _bucket(len(inputs)),
+            threads,
+        )
         program = self._borrow(task)
         error = program.sweep(Examples(inputs))
         self._give_back(program, error)

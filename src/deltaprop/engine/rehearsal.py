@@ -26,7 +26,7 @@ def rehearse(model: Model, task: Task) -> None:
         masks=model.masks and Planes(sizes, model.masks.flat.dtype, 1),
         most_inputs=(1,) * len(sizes),
     )
-    dense = Source(task.source.dtype)
+    dense = Source(task.source.dtype, strided=task.source.strided)
     sources = [task.source] if task.source.index_dtype else [dense, dense._replace(nonzeros=WIDTH)]
     for source in sources:
         for batch, way in [(128, Way.EXAMPLES), (128, Way.UNITS), (2, Way.UNITS), (1, Way.UNITS)]:

@@ -14,6 +14,7 @@ class Source(NamedTuple):
     dtype: DType
     index_dtype: DType | None = None  # of a CSR matrix
     nonzeros: int = 0  # if zeros are to be skipped, a bound on the other numbers in a row
+    strided: bool = False  # whether a dense row's numbers lie apart, as in most data frames
 
 
 class Task(NamedTuple):

@@ -130,7 +130,9 @@ class BaseMLP(FittedMLP, ABC):
             referee = Referee(
                 self, self._resume(network._model, incremental), order, random, validator
             )
-            converged = self._descend(Examples(*examples[:3], order), referee, incremental)
+            converged = self._descend(
+                Examples(*examples[:3], order).laid_out(), referee, incremental
+            )
         if (
             converged
             and not incremental

@@ -9,7 +9,7 @@ from deltaprop.engine import host
 from deltaprop.engine.frame import NOT_FINITE
 from deltaprop.engine.kernel import Frame, Span, kernel
 from deltaprop.engine.kernels.tile import Sparse
-from deltaprop.engine.llvm import Array, Lanes, Symbol, Variable, loop, when
+from deltaprop.engine.llvm import Array, Lanes, Symbol, Value, Variable, loop, when
 
 LOOK_AHEAD = (
     8  # examples, or a round if that is more; shuffled rows defeat the CPU's own prefetching
@@ -31,24 +31,33 @@ def gather(
     frame: Frame,
     examples: Span,
     given: np.dtype[Any],
+    strided: bool,
     first_column: Symbol,
     inputs: Array,
     tally: Array | None,
 ) -> None:
     """Copy the round's rows in, converting them. A number that is not finite makes `tally` NaN."""
-    source = Array(frame.inputs + first_column * given.itemsize, given, (), [frame.input_stride])
-    line = host.CACHE_LINE // given.itemsize
+    step, width = frame.column_stride if strided else given.itemsize, inputs.shape[1]
+    start, line = frame.inputs + first_column * step, host.CACHE_LINE // given.itemsize
+    rows = Array(start, given, (), [frame.input_stride])
+    cells = Array(start, given, (), [frame.input_stride, step])
     targets = Array(frame.targets, inputs.dtype, (), [frame.target_stride])
     distance = np.maximum(frame.count, LOOK_AHEAD)
     zero_if_finite = Variable(inputs.filled(0))
     for example in examples.each():
         row = frame.row(example)
         ahead = frame.row(np.minimum(example + distance, frame.examples - frame.position - 1))
-        for column in loop(0, np.minimum(inputs.shape[1], 8 * line) + line - 1, line):
-            source.prefetch(ahead, column)
+        for column in loop(0, np.minimum(width, 8 * line) + line - 1, line):
+            rows.prefetch(ahead, column)
         targets.prefetch(ahead, 0)
         for k in _ragged(inputs):
-            numbers = source[row, k].astype(inputs.dtype)
+            if strided:
+                columns = (np.minimum(k.start + lane, width - 1) for lane in range(k.size))
+                numbers = Value.of([cells[row, column, 0] for column in columns]).astype(
+                    inputs.dtype
+                )
+            else:
+                numbers = rows[row, k].astype(inputs.dtype)
             inputs[example, k.upto(None)] = numbers
             zero_if_finite.value += numbers - numbers
     if tally is not None:
