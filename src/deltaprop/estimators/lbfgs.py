@@ -1,15 +1,19 @@
 """L-BFGS: SciPy's optimizer on the engine's error and gradient."""
 
 import warnings
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController
 
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.network import Network
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def fit_lbfgs(estimator: Any, network: Network, examples: Examples, threads: int | None) -> bool:
@@ -35,7 +39,10 @@ def fit_lbfgs(estimator: Any, network: Network, examples: Examples, threads: int
         return error / estimator._loss_divisor() + penalty, gradient
 
     options = {"maxfun": estimator.max_fun, "maxiter": estimator.max_iter, "gtol": estimator.tol}
-    result = minimize(loss_and_gradient, pack(views), method="L-BFGS-B", jac=True, options=options)
+    with _thread_pools().limit(limits=1, user_api="blas"):  # or they spin on the engine's cores
+        result = minimize(
+            loss_and_gradient, pack(views), method="L-BFGS-B", jac=True, options=options
+        )
     unpack(result.x)
     estimator.loss_, estimator.n_iter_ = result.fun, min(result.nit, estimator.max_iter)
     if result.status:
