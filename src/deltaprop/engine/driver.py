@@ -165,5 +165,5 @@ def drive(address: int, inputs: int, results: int) -> int:
 
 
 def as_function() -> Function:
-    compiled = numba.cfunc(numba.int64(*[numba.int64] * 3), **OPTIONS)(drive)
+    compiled = numba.cfunc(numba.intc(*[numba.int64] * 3), **OPTIONS)(drive)
     return Function(compiled.inspect_llvm(), compiled.native_name)

@@ -21,7 +21,7 @@ MOVING_COST = 8  # fetching a vector that another core wrote
 EXAMPLE_COST = 250  # finding an example, and judging its output
 MEETING_COST = 800  # a barrier
 WAKING_COST = 1_000_000  # starting the threads on a job
-LEAST_SHARED = 15_000  # a step that costs less is never shared
+LEAST_SHARED = 22_000  # a step that costs less is never shared
 
 ROUND_BYTES = 2**17  # of activations and δs for each member, to stay in its cache
 SHORTEST_ROUND, LONGEST_ROUND = 48, 512  # examples
@@ -102,7 +102,7 @@ def _costs(model: Model, task: Task, members: int, layer: int) -> dict[Way, floa
     busy = min(members, batch)
     costs[Way.EXAMPLES] = work / busy + reading + crossing(2.2 * weights * learning, learning)
     if learning and (layer or not task.source.nonzeros):
-        moved = (weights + above + below / members) * (busy > 1)
+        moved = 1.2 * (weights + above + below / members) * (busy > 1)
         costs[Way.WEIGHTS] = work / busy + reading + crossing(moved, 2)
     line = host.CACHE_LINE // model.dtype.itemsize
     if fan_in >= members * line and batch <= LONGEST_ROUND:

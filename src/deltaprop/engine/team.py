@@ -21,14 +21,14 @@ SLOWEST_RATE = 1e9  # vector multiply-adds a second, assumed until a slice has b
 def _driver() -> Callable[..., int]:
     """`driver.drive`, which ctypes calls without the interpreter's lock."""
     entry = compiled("driver", lambda: import_module("deltaprop.engine.driver").as_function())
-    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(entry)
+    return ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)(entry)
 
 
 class Team:
     def __init__(self, members: int, round_cost: float) -> None:
         self._frames = zeros(members * FRAME_SPACING, np.dtype(np.uint8)).reshape(members, -1)
         self._signals = zeros(ALARM // 8 + 1, np.dtype(np.int64))
-        self.drive = partial(_driver(), ctypes.c_int64(address(self._frames)))
+        self.drive = partial(_driver(), address(self._frames))
         self.frame = FrameFields.from_buffer(self._frames.data)  # the calling thread's
         self.frame.signals, self.frame.threads = address(self._signals), 1
         self._ended = 0.0
