@@ -21,3 +21,14 @@ def test_it_follows_the_quickest_number_of_threads(scale):
     pacer = Pacer(4, 10 * scale)
     for costs in (free, crowded, free):
         assert spend(pacer, {threads: cost * scale for threads, cost in costs.items()}, 10) > 0.9
+
+
+def test_a_core_that_is_slow_to_wake_is_not_given_up():
+    pacer, awake = Pacer(2, 1e-4), False
+    spend(pacer, {1: 1e-4, 2: 3e-4}, 1)
+    chosen = []
+    for _ in range(200):
+        stall, awake = 0.003 * (pacer.threads == 2 and not awake), pacer.threads == 2
+        chosen += [pacer.threads] * pacer.rounds_left
+        pacer.record(pacer.rounds_left, stall + pacer.rounds_left * 1e-4 / pacer.threads)
+    assert chosen.count(2) > 0.8 * len(chosen)

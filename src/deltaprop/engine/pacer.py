@@ -27,7 +27,7 @@ class Pacer:
         if self.threads == self._usual < self._members:
             self._until_trial -= idle_seconds
             if self._until_trial < 0:
-                self._begin(self._candidate(), TRIAL_SHARE)
+                self._begin_trial()
 
     def record(self, rounds: int, seconds: float) -> None:
         """A job may end in mid-slice. Then the slice goes on in the next, to be judged whole."""
@@ -36,6 +36,9 @@ class Pacer:
         if self.rounds_left > 0:
             return
         pace = self._seconds / self._rounds
+        if self._waking and pace < 2 * self._round_seconds:  # idle cores take milliseconds to wake
+            self._begin(self.threads, TRIAL_SHARE)
+            return
         if self.threads == self._usual:
             self._until_trial -= self._seconds
             if not 2 / 3 < pace / self._round_seconds < 3 / 2:  # something has changed
@@ -52,16 +55,18 @@ class Pacer:
             limit = max(LONGEST_WAIT, TRIAL_SPACING * self._round_seconds)
             self._until_trial = min(TRIAL_SPACING * lost, limit)
         if self._until_trial < 0 and self._members > 1:
-            self._begin(self._candidate(), TRIAL_SHARE)
+            self._begin_trial()
         else:
             self._begin(self._usual, 1)
 
     def _begin(self, threads: int, share: float) -> None:
-        self.threads, self._seconds = threads, 0.0
+        self.threads, self._seconds, self._waking = threads, 0.0, False
         self.rounds_left = self._rounds = int(self.rounds_in_a_slice() * share) or 1
 
-    def _candidate(self) -> int:
-        """Twice the threads and half of them, by turns."""
+    def _begin_trial(self) -> None:
+        """Try twice the threads and half of them, by turns."""
         usual = self._usual
         self._try_more = usual == 1 or (usual < self._members and not self._try_more)
-        return min(2 * usual, self._members) if self._try_more else -(-usual // 2)
+        threads = min(2 * usual, self._members) if self._try_more else -(-usual // 2)
+        self._begin(threads, TRIAL_SHARE)
+        self._waking = self._try_more
