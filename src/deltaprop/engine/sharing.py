@@ -25,7 +25,7 @@ LEAST_SHARED = 22_000  # a step that costs less is never shared
 
 ROUND_BYTES = 2**17  # of activations and δs for each member, to stay in its cache
 SHORTEST_ROUND, LONGEST_ROUND = 48, 512  # examples
-COSTLIEST_ROUND = 800_000_000  # for each member; Ctrl-C must wait for a round to end
+COSTLIEST_ROUND = 400_000_000  # for each member; Ctrl-C must wait for a round to end
 
 
 class Way(Enum):
