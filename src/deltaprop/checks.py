@@ -129,9 +129,8 @@ def as_weights(sample_weight: Any, count: int) -> Numbers:
         )
     if not weights.any():
         raise ValueError("sample_weight is zero for every example")
-    return np.asarray(weights, np.float64) / float(
-        weights.max()
-    )  # only ratios count, and sums stay finite
+    # Only ratios count, and this way their sums stay finite.
+    return np.asarray(weights, np.float64) / float(weights.max())
 
 
 def _as_targets(model: Model, T: Any, count: int, name: str) -> Numbers:

@@ -22,9 +22,9 @@ DType: TypeAlias = np.dtype[Any]
 
 ARRAY_HEADER = object.__basicsize__  # NumPy's C struct, fixed by its ABI, begins here
 _pointer_at = ctypes.c_ssize_t.from_address
-GAP = (
-    1024  # bytes between what two threads write; any nearer, and one's prefetcher takes the other's
-)
+
+# Bytes between what two threads write. Any nearer, and one's prefetcher takes the other's.
+GAP = 1024
 
 
 def address(array: Numbers | None) -> int:
@@ -105,9 +105,7 @@ class Model(NamedTuple):
     loss: Loss
     bias: bool
     parameters: Planes
-    masks: (
-        Planes | None
-    )  # integers: all bits set for each bias, and each connection that is present
+    masks: Planes | None  # integers: all bits set for each bias and present connection
     most_inputs: tuple[int, ...] = ()  # with masks: the most connections into a unit, by layer
 
     def cut_absent_connections(self) -> None:

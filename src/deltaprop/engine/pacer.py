@@ -45,11 +45,8 @@ class Pacer:
                 self._until_trial /= 2
             self._round_seconds = pace
         elif pace < self._round_seconds:  # perhaps by luck, so the loser is soon tried again
-            self._usual, self._round_seconds, self._until_trial = (
-                self.threads,
-                pace,
-                SLICE_SECONDS / 2,
-            )
+            self._usual, self._round_seconds = self.threads, pace
+            self._until_trial = SLICE_SECONDS / 2
         else:
             lost = self._seconds * (1 - self._round_seconds / pace)
             limit = max(LONGEST_WAIT, TRIAL_SPACING * self._round_seconds)

@@ -40,7 +40,8 @@ class Reader:
             or type(inputs) is not np.ndarray
             or (count > 1 and is_strided(inputs))
         ):
-            error = self._sweep("predict", Examples(inputs), threads, results, layer)
+            examples = Examples(inputs)
+            error = self._sweep(self._task("predict", examples, threads, layer), examples, results)
             return results if error == 0 else None
         # So few rows take less time than a Task takes to make.
         if model.masks:
@@ -59,24 +60,17 @@ class Reader:
 
     def finite(self, inputs: Numbers, threads: int | None = None) -> bool:
         """Whether dense inputs are all finite, as fast as all threads can read them."""
-        task = Task(
-            "predict",
-            Source(inputs.dtype, strided=is_strided(inputs)),
-            _bucket(len(inputs)),
-            threads,
-        )
-        program = self._borrow(task)
-        error = program.sweep(Examples(inputs))
-        self._give_back(program, error)
-        return error == 0
+        source = Source(inputs.dtype, strided=is_strided(inputs))  # no use in listing nonzeros
+        task = Task("predict", source, _bucket(len(inputs)), threads)
+        return self._sweep(task, Examples(inputs)) == 0
 
     def error(self, examples: Examples, threads: int | None = None) -> float:
-        return self._sweep("evaluate", examples, threads)
+        return self._sweep(self._task("evaluate", examples, threads, None), examples)
 
     def input_deltas(self, examples: Examples, threads: int | None = None) -> Numbers:
         """−∂E/∂x of each example."""
         results = np.empty((examples.size(), self.model.sizes[0]), self.model.dtype)
-        self._sweep("differentiate", examples, threads, results, readout=0)
+        self._sweep(self._task("differentiate", examples, threads, readout=0), examples, results)
         results *= examples.size()
         return results
 
@@ -98,15 +92,8 @@ class Reader:
         self._give_back(program, error)
         return Derivatives(error, weights, biases)
 
-    def _sweep(
-        self,
-        goal: Goal,
-        examples: Examples,
-        threads: int | None,
-        results: Numbers | None = None,
-        readout: int | None = None,
-    ) -> float:
-        program = self._borrow(self._task(goal, examples, threads, readout))
+    def _sweep(self, task: Task, examples: Examples, results: Numbers | None = None) -> float:
+        program = self._borrow(task)
         error = program.sweep(examples, results)
         self._give_back(program, error)
         return error
