@@ -34,6 +34,7 @@ BAD_INPUTS = [
     (sparse.csr_array(spoiled(X, (4, 2), np.nan)), "NaN at row 4, column 2"),
     (damaged(sparse.csr_array(X)), "damaged sparse"),
     (damaged(sparse.csc_array(X)), "damaged sparse"),
+    (damaged(sparse.bsr_array(X)), "damaged sparse"),
 ]
 
 

@@ -70,21 +70,22 @@ def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
 
 
+def _require_sound(X: Any, name: str) -> None:
+    """Check a CSR or CSC matrix's indices. SciPy's own check takes far longer on one row."""
+    lines, length = X.shape if X.format == "csr" else X.shape[::-1]
+    starts, stored = X.indptr, min(len(X.indices), len(X.data))
+    whole = len(starts) == lines + 1 and 0 == starts[0] <= starts[-1] <= stored
+    used = X.indices[: starts[-1]]
+    in_range = not used.size or 0 <= used.min() <= used.max() < length
+    if not (whole and in_range) or (starts[1:] < starts[:-1]).any():
+        raise ValueError(f"{name} is a damaged sparse matrix: its indices are out of range")
+
+
 def _as_csr(X: Any, dtype: DType, name: str) -> Any:
-    if X.format in ("csr", "csc"):  # SciPy's own full check takes ten times as long on a row
-        lines, length = X.shape if X.format == "csr" else X.shape[::-1]
-        starts, indices = X.indptr, X.indices
-        whole = len(starts) == lines + 1 and 0 == starts[0] <= starts[-1] <= min(
-            len(indices), len(X.data)
-        )
-        used = indices[: starts[-1]]
-        if (
-            not whole
-            or (starts[1:] < starts[:-1]).any()
-            or (used.size and not 0 <= used.min() <= used.max() < length)
-        ):
-            raise ValueError(f"{name} is a damaged sparse matrix: its indices are out of range")
+    if X.format == "csc":  # converting it trusts the indices
+        _require_sound(X, name)
     X = X.tocsr()
+    _require_sound(X, name)
     parts = as_numbers(X.data, dtype, name), X.indices, X.indptr
     usable = parts[0] is X.data and X.indices.dtype == X.indptr.dtype in (np.int32, np.int64)
     if not (usable and all(part.flags.c_contiguous for part in parts)):
