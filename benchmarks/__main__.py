@@ -5,7 +5,7 @@ import re
 import warnings
 from pathlib import Path
 
-from benchmarks import estimators, prediction, resources, training
+from benchmarks import accuracy, estimators, prediction, resources, training
 
 PARTS = {
     "training": training.fixed_table,
@@ -16,6 +16,9 @@ PARTS = {
     "fits": estimators.fits,
     "single-rows": estimators.single_rows,
     "sweep": training.sweep,
+    "accuracy": accuracy.against_peers,
+    "ingredients": accuracy.ingredients,
+    "large-tables": accuracy.large_tables,
 }
 
 
@@ -24,6 +27,9 @@ def main():
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument(
         "--data", type=Path, help="a folder with mnist/ and tables/, for the rows on real data"
+    )
+    parser.add_argument(
+        "--recorded", type=Path, help="JSON with RealMLP's error on each table, under 'realmlp'"
     )
     parser.add_argument("--rounds", type=int, default=7, help="timed turns for each contender")
     parser.add_argument("--seed", type=int, default=0, help="of the sweep's workloads")

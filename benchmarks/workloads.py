@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 
@@ -52,13 +53,8 @@ class Workload:
             table = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], self.dtype)
             return table[:, :2].copy(), table[:, 2:].copy()
         if self.inputs == "mnist":
-            pixels, labels = (
-                _idx(folder / "mnist" / f"train-{name}-ubyte.gz")
-                for name in ("images-idx3", "labels-idx1")
-            )
-            return (pixels[: self.rows].reshape(shape) / 255).astype(self.dtype), labels[
-                : self.rows
-            ].astype(int)
+            pixels, labels = (part[: self.rows] for part in mnist(folder, "train"))
+            return (pixels / 255).astype(self.dtype), labels
         X = random.standard_normal(shape, dtype=self.dtype)
         if self.inputs == "csr":
             X = sparse.csr_array(X * (random.random(shape) < max(0.05, 2 / shape[1])))
@@ -66,6 +62,20 @@ class Workload:
         return X, labels if self.output == "softmax" else np.eye(self.sizes[-1], dtype=self.dtype)[
             labels
         ]
+
+
+def mnist(folder, part):
+    """The pixels and labels of "train" or "t10k"."""
+    pixels = _idx(folder / "mnist" / f"{part}-images-idx3-ubyte.gz").reshape(-1, 784)
+    return pixels, _idx(folder / "mnist" / f"{part}-labels-idx1-ubyte.gz").astype(int)
+
+
+def made_up_table(rows, seed=0):
+    """20 numeric columns, and a class that depends on them in no straight way."""
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((rows, 20))
+    score = X[:, 0] * X[:, 1] + np.sin(3 * X[:, 2]) + np.abs(X[:, 3:11]).sum(axis=1) / 2 - 3.2
+    return pd.DataFrame(X).add_prefix("x"), (score + random.normal(0, 0.3, rows) > 0).astype(int)
 
 
 def _idx(path):

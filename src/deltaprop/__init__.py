@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from deltaprop.estimators.mlp import MLPClassifier, MLPRegressor
+    from deltaprop.estimators.table import TableClassifier, TableRegressor
     from deltaprop.network import Network, Step
     from deltaprop.rules.activations import (
         GELU,
@@ -63,6 +64,8 @@ __all__ = [
     "SquaredError",
     "Step",
     "StepDecay",
+    "TableClassifier",
+    "TableRegressor",
     "Tanh",
     "Threshold",
 ]
@@ -76,6 +79,7 @@ _HOMES = (
     "training",
     "network",
     "estimators.mlp",
+    "estimators.table",
 )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from deltaprop.checks import PRECISIONS
-from deltaprop.engine import host
+from deltaprop.engine import embedding, host
 from deltaprop.engine.custom import compile_custom
 from deltaprop.engine.layout import Model, Numbers, Planes
 from deltaprop.rules.activations import Custom, Sigmoid, Softmax, as_activation
@@ -28,7 +28,13 @@ def per_layer(name: str, choice: Any, count: int, layers: str = "hidden layers")
 
 
 def build_model(
-    sizes: Any, activation: Any, output: Any, loss: Any, bias: bool, dtype: Any
+    sizes: Any,
+    activation: Any,
+    output: Any,
+    loss: Any,
+    bias: bool,
+    dtype: Any,
+    embedded: tuple[embedding.Grids, ...] = (),
 ) -> Model:
     """A fully connected model whose weights are all zero."""
     if np.ndim(sizes) != 1 or len(sizes) < 2:
@@ -53,9 +59,11 @@ def build_model(
         if isinstance(chosen, Custom):
             compile_custom(chosen, dtype)  # so that a mistake in it shows now
     loss = as_loss(loss, activations[-1])
-    weights = sum(a * b for a, b in pairwise(sizes))
+    looked_up = embedding.offsets(embedded)[-1]
+    weights = sum(a * b for a, b in pairwise(sizes)) + looked_up
     host.require_memory(weights * dtype.itemsize, f"A network with {weights:,} weights")
-    return Model(sizes, dtype, activations, loss, bool(bias), Planes(sizes, dtype, 1), None)
+    parameters = Planes(sizes, dtype, 1, looked_up)
+    return Model(sizes, dtype, activations, loss, bool(bias), parameters, None, embedded=embedded)
 
 
 def connect(model: Model, masks: Any, density: Any = 1, random: Any = None) -> Model:

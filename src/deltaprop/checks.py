@@ -36,17 +36,19 @@ def check_examples(
 
 def as_inputs(model: Model, X: Any, name: str = "X") -> Any:
     """Rows that the engine can read, copied only if they must be. Dense ones may hold NaN."""
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype is model.dtype
-    if plain and X.shape[1] == model.sizes[0] and X.flags.carray:
+    plain, width = type(X) is np.ndarray and X.ndim == 2 and X.dtype is model.dtype, model.inputs()
+    if plain and X.shape[1] == width and X.flags.carray:
         return X  # what follows would agree, but takes longer than a small network
+    if model.embedded and hasattr(X, "toarray"):
+        X = X.toarray()
     dense = type(X) is np.ndarray or not hasattr(X, "tocsr")
     inputs = as_numbers(X, model.dtype, name) if dense else X
-    if dense and inputs.shape == model.sizes[:1]:
+    if dense and inputs.shape == (width,):
         inputs = inputs[np.newaxis]
-    if inputs.ndim != 2 or inputs.shape[1] != model.sizes[0]:
+    if inputs.ndim != 2 or inputs.shape[1] != width:
         raise ValueError(
-            f"{name} has shape {inputs.shape}, but the network has {model.sizes[0]} inputs, "
-            f"so it needs shape (examples, {model.sizes[0]})"
+            f"{name} has shape {inputs.shape}, but the network has {width} inputs, "
+            f"so it needs shape (examples, {width})"
         )
     if not dense:
         return _as_csr(inputs, model.dtype, name)

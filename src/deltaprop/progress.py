@@ -9,19 +9,17 @@ REFRESH = 0.1
 
 
 class ProgressBar:
-    def __init__(self, epochs: int, errors: list[float], wanted: bool) -> None:
-        """`errors` grows by one for each finished epoch."""
-        self._epochs, self._errors, self._bar = epochs, errors, None
+    def __init__(self, epochs: int, wanted: bool) -> None:
+        self._epochs, self._bar = epochs, None
         self._due = time.monotonic() + PATIENCE if wanted else float("inf")
 
-    def show(self, further_epochs: float = 0) -> None:
+    def show(self, done: float, errors: list[float]) -> None:
         if time.monotonic() < self._due:
             return
         self._bar = bar = self._bar or self._open()
         self._due = time.monotonic() + REFRESH if bar else float("inf")
         if bar:
-            note = f"error {self._errors[-1]:.4g}" if self._errors else ""
-            done = len(self._errors) + further_epochs
+            note = f"error {errors[-1]:.4g}" if errors else ""
             bar.update(bar.task_ids[0], completed=done, note=note, refresh=True)
 
     def close(self) -> None:

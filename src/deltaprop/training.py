@@ -133,12 +133,16 @@ def train(
 ) -> History:
     history, model, lesson = History(), learner.model, Lesson(learner, examples, method)
     errors, reader = history.errors, None
-    bar, sound = ProgressBar(epochs, errors, progress), Snapshot(model)
+    bar, sound = ProgressBar(epochs, progress), Snapshot(model)
+
+    def report(further_epochs: float = 0) -> None:
+        bar.show(len(errors) + further_epochs, errors)
+
     try:
         while len(errors) < epochs and history.stopped_by == "epochs":
             at_once = 1 if supervisor.watches_each_epoch else lesson.epochs_in_a_slice()
             rates = supervisor.before(learner, min(at_once, epochs - len(errors)))
-            new_errors, new_penalties = lesson.run(rates, target_error, bar.show).T.tolist()
+            new_errors, new_penalties = lesson.run(rates, target_error, report).T.tolist()
             errors.extend(new_errors)
             history.penalties.extend(new_penalties)
             if learner.first_error is None:
@@ -159,7 +163,7 @@ def train(
                 reader = reader or Reader(model)
                 if reader.error(examples, method.threads) < target_error:
                     history.stopped_by = "target_error"
-            bar.show()
+            report()
     except BaseException as error:  # Ctrl-C too must leave a usable network
         if isinstance(error, DivergenceError) or not _all_finite(model):
             sound.restore()

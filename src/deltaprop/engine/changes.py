@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from deltaprop.engine.kernels import products, rows, single, update
+from deltaprop.engine import host
+from deltaprop.engine.blocking import split
+from deltaprop.engine.kernels import lookup, products, rows, single, update
 from deltaprop.engine.kernels.tile import Sparse
 from deltaprop.engine.layout import Numbers
 from deltaprop.engine.member import BIASES, MEET, Calls, Member
@@ -23,6 +25,10 @@ def descend(me: Member, layer: int) -> Calls:
     yield from _descend_rows(me, layer, examples, inputs, some)
     if me.has_biases(layer, some):
         yield from _descend_rows(me, layer, examples, me.work.ones, BIASES)
+    if layer == 0 and me.work.table_descents is not None:
+        deltas = me.layers[0].deltas[:, me.model.plain_inputs() :]
+        mine, descent = me.portions.passing(0)[0], me.work.table_descents[me.rank, 0]
+        yield lookup.add_lookup_descent(mine, me.places(), me.work.grids, deltas, descent)
 
 
 def _descend_rows(
@@ -43,7 +49,7 @@ def _descend_rows(
 
 def close_step(me: Member) -> Calls:
     """When the batch is done, change the weights that were not changed at once."""
-    if me.task.goal != "learn" or not me.work.descents:
+    if me.task.goal != "learn" or not (me.work.descents or me.model.embedded):
         return
     pending = []
     for layer, shares in me.work.descents.items():
@@ -52,6 +58,9 @@ def close_step(me: Member) -> Calls:
             pending.append((shares[:, some], me.block(layer, some)))
         if me.has_biases(layer, some):
             pending.append((shares[:, BIASES], me.block(layer, BIASES)))
+    if (shares := me.work.table_descents) is not None:
+        some = split(shares.shape[2], len(shares), host.lanes(me.model.dtype))[me.rank]
+        pending.append((shares[:, :, some], me.table_block(some)))
     yield MEET
     if me.task.clip:
         yield update.clear_measure(me.tally)
@@ -64,7 +73,7 @@ def close_step(me: Member) -> Calls:
 
 
 def learns_in_one_sweep(me: Member, layer: int) -> bool:
-    dense = layer > 0 or not me.task.source.index_dtype
+    dense = layer > 0 or not (me.task.source.index_dtype or me.model.embedded)
     return me.task.steps_by_example() and dense and layer not in me.work.descents
 
 

@@ -35,7 +35,7 @@ class Examples(NamedTuple):
             longest = int(np.diff(inputs.indptr).max(initial=1))
             return Source(inputs.dtype, inputs.indices.dtype, 1 << (longest - 1).bit_length())
         nonzeros = 0
-        if min(model.sizes[:2]) >= SPARSE_WIDTH:
+        if min(model.sizes[:2]) >= SPARSE_WIDTH and not model.embedded:
             sample = inputs[:: len(inputs) // 16 + 1]
             if np.count_nonzero(sample) < SPARSE_DENSITY * sample.size:
                 nonzeros = model.sizes[0]

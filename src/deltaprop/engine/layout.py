@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from deltaprop.engine import host
+from deltaprop.engine import embedding, host
 from deltaprop.rules.activations import Activation
 from deltaprop.rules.losses import Loss
 
@@ -66,15 +66,19 @@ def matrix(rows: int, width: int, dtype: DType) -> Numbers:
 
 
 class Planes:
-    """`count` numbers for each weight and bias: the weights themselves, a memory, or a mask."""
+    """`count` numbers for each weight and bias: the weights themselves, a memory, or a mask.
+
+    `table` holds those of the learned features, of which there are `looked_up`.
+    """
 
     exposed = False  # whether anything but the engine may write to them
 
-    def __init__(self, sizes: Sequence[int], dtype: DType, count: int) -> None:
-        self.sizes = sizes
+    def __init__(self, sizes: Sequence[int], dtype: DType, count: int, looked_up: int = 0) -> None:
+        self.sizes, self.looked_up = sizes, looked_up
         shapes = [(padded(a, dtype) + 1, stride(b, dtype)) for a, b in pairwise(sizes)]
         starts = list(accumulate(map(math.prod, shapes), initial=0))
-        self.flat = matrix(count, starts[-1], dtype)
+        self.flat = matrix(count, starts[-1] + looked_up, dtype)
+        self.table = self.flat[:, starts[-1] :]
         self.layers = [
             self.flat[:, start:stop].reshape(count, *shape)[:, :, : padded(size, dtype)]
             for (start, stop), shape, size in zip(pairwise(starts), shapes, sizes[1:], strict=True)
@@ -87,12 +91,21 @@ class Planes:
     def biases(self) -> list[Numbers]:
         return [m[:, -1, :size] for m, size in zip(self.layers, self.sizes[1:], strict=True)]
 
+    def parts(self) -> dict[str, Numbers]:
+        """Every number, in views without the padding, which depends on the CPU."""
+        parts = {f"weights.{layer}": view for layer, view in enumerate(self.weights())}
+        parts |= {f"biases.{layer}": view for layer, view in enumerate(self.biases())}
+        return parts | ({"table": self.table[:, : self.looked_up]} if self.looked_up else {})
+
+    def like(self, count: int) -> "Planes":
+        return Planes(self.sizes, self.flat.dtype, count, self.looked_up)
+
     def __reduce__(self) -> Any:
-        """Pickle without padding, which depends on the CPU."""
-        return Planes, (self.sizes, self.flat.dtype, len(self.flat)), self.weights() + self.biases()
+        arguments = self.sizes, self.flat.dtype, len(self.flat), self.looked_up
+        return Planes, arguments, list(self.parts().values())
 
     def __setstate__(self, saved: list[Numbers]) -> None:
-        for view, numbers in zip(self.weights() + self.biases(), saved, strict=True):
+        for view, numbers in zip(self.parts().values(), saved, strict=True):
             view[:] = numbers
 
 
@@ -107,6 +120,14 @@ class Model(NamedTuple):
     parameters: Planes
     masks: Planes | None  # integers: all bits set for each bias and present connection
     most_inputs: tuple[int, ...] = ()  # with masks: the most connections into a unit, by layer
+    embedded: tuple[embedding.Grids, ...] = ()  # for each of the last inputs
+
+    def plain_inputs(self) -> int:
+        """How many inputs are units of the first layer as they stand. Learned features follow."""
+        return self.sizes[0] - embedding.WIDTH * len(self.embedded)
+
+    def inputs(self) -> int:
+        return self.sizes[0] - (embedding.WIDTH - 1) * len(self.embedded)
 
     def cut_absent_connections(self) -> None:
         """Undo whatever a user has written where there is no connection."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from deltaprop.engine import host
 from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Model, Numbers, Planes, address
+from deltaprop.engine.layout import Model, Numbers, address
 from deltaprop.engine.program import Program
 from deltaprop.engine.task import Task
 from deltaprop.rules.optimizers import Optimizer
@@ -35,7 +35,7 @@ class Learner:
         self.model, self.optimizer = model, optimizer
         copies = optimizer.memory + 3  # also a gradient, and two sets of weights to go back to
         host.require_memory(copies * model.parameters.flat.nbytes, "Training this network")
-        self.memory = Planes(model.sizes, model.dtype, optimizer.memory)
+        self.memory = model.parameters.like(optimizer.memory)
         self.first_error: float | None = None
         self.steps = self.epochs = 0
         self._program: Program | None = None
@@ -51,7 +51,7 @@ class Learner:
     def move_to(self, model: Model) -> None:
         """Carry on with a rebuilt model. The memory is kept if it still fits."""
         if (model.sizes, model.dtype) != (self.model.sizes, self.model.dtype):
-            self.memory, self.steps = Planes(model.sizes, model.dtype, self.optimizer.memory), 0
+            self.memory, self.steps = model.parameters.like(self.optimizer.memory), 0
         self.model, self._program = model, None
         if model.masks is not None:
             self.memory.flat.view(model.masks.flat.dtype)[:] &= model.masks.flat

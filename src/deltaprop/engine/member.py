@@ -38,6 +38,10 @@ class Member:
         parameters: Numbers = self.model.parameters.layers[layer][0]
         return parameters
 
+    def places(self) -> Numbers:
+        """The inputs that are looked up, [example, input]."""
+        return self.work.places[self.rank][:, : len(self.model.embedded)]
+
     def outputs(self, layer: int, some: slice) -> Numbers | Sparse:
         """Some units' outputs, as the left operand of a product."""
         if layer == 0 and self.sparse_inputs:
@@ -46,18 +50,34 @@ class Member:
         return outputs[:, some]
 
     def block(self, layer: int, rows: slice, columns: slice = slice(None)) -> Block:
-        assert self.task.optimizer and self.work.memory
+        assert self.work.memory
         weights, memory = self.parameters(layer), list(self.work.memory.layers[layer])
         mask = self.model.masks.layers[layer][0] if self.model.masks else None
         if listed := self.work.connections.get(layer):
             weights, memory, mask = listed.weights, listed.memory, listed.mask
+        return self._block(weights, memory, mask, (rows, columns), decays=rows != BIASES)
+
+    def table_block(self, columns: slice) -> Block:
+        assert self.work.memory
+        weights, memory = self.model.parameters.table, list(self.work.memory.table[:, np.newaxis])
+        return self._block(weights, memory, None, (slice(None), columns), decays=True)
+
+    def _block(
+        self,
+        weights: Numbers,
+        memory: list[Numbers],
+        mask: Numbers | None,
+        part: tuple[slice, slice],
+        decays: bool,
+    ) -> Block:
+        assert self.task.optimizer
         return Block(
-            weights[rows, columns],
-            tuple(slot[rows, columns] for slot in memory),
-            None if mask is None else mask[rows, columns],
+            weights[part],
+            tuple(slot[part] for slot in memory),
+            None if mask is None else mask[part],
             self.task.optimizer,
             self.pace,
-            float(rows != BIASES),
+            float(decays),
             self.tally if self.task.l2 else None,
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from deltaprop.engine import changes, host
 from deltaprop.engine.custom import compile_custom
 from deltaprop.engine.kernel import Call
-from deltaprop.engine.kernels import products, rows, single, units, update
+from deltaprop.engine.kernels import lookup, products, rows, single, units, update
 from deltaprop.engine.kernels.tile import Sparse
 from deltaprop.engine.layout import matrix, padded
 from deltaprop.engine.member import MEET, Calls, Member
@@ -50,11 +50,16 @@ def each_round(me: Member) -> Calls:
 def load_inputs(me: Member) -> Calls:
     (examples, some), (dtype, index_dtype, _, strided) = me.portions.passing(0), me.task.source
     dense, sparse = me.layers[0].outputs[:, some], me.sparse_inputs
+    plain = me.model.plain_inputs()
     if index_dtype:
         yield rows.gather_sparse(examples, dtype, index_dtype, some.start, some.stop, sparse)
         return
     tally = me.tally if me.task.goal == "predict" else None  # other inputs were checked before
-    yield rows.gather(examples, dtype, strided, some.start, dense, tally)
+    yield rows.gather(examples, dtype, strided, some.start, dense[:, :plain], tally)
+    if me.model.embedded:
+        table = me.model.parameters.table[0]
+        yield rows.gather(examples, dtype, strided, plain, me.places(), tally)
+        yield lookup.look_up(examples, me.places(), me.work.grids, table, dense[:, plain:])
     if sparse:
         yield rows.list_nonzeros(examples, dense, sparse)
 
@@ -112,7 +117,10 @@ def blame(me: Member, layer: int) -> Calls:
     if me.layers[layer].deltas is None:
         return  # nobody asked for the input's
     examples, some = me.portions.passing(layer)
-    some = slice(some.start, padded(some.stop, me.model.dtype))
+    first, lanes = some.start, host.lanes(me.model.dtype)
+    if layer == 0 and me.task.readout is None:  # only learned features need theirs
+        first = me.model.plain_inputs() // lanes * lanes
+    some = slice(first, padded(some.stop, me.model.dtype))
     weights, deltas = me.parameters(layer)[some], me.layers[layer].deltas[:, some]
     above = me.layers[layer + 1].deltas[:, : me.model.sizes[layer + 1]]
     if layer == 0:

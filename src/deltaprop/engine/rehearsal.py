@@ -19,10 +19,10 @@ WIDTH = 320  # enough for operands to be packed
 
 def rehearse(model: Model, task: Task) -> None:
     """Plan the task on a stand-in network, in each of the ways that a shape might choose."""
-    sizes = (WIDTH,) * len(model.sizes)
+    sizes = (WIDTH + model.sizes[0] - model.plain_inputs(), *[WIDTH] * len(model.activations))
     model = model._replace(
         sizes=sizes,
-        parameters=Planes(sizes, model.dtype, 1),
+        parameters=Planes(sizes, model.dtype, 1, model.parameters.looked_up),
         masks=model.masks and Planes(sizes, model.masks.flat.dtype, 1),
         most_inputs=(1,) * len(sizes),
     )
@@ -38,8 +38,11 @@ def rehearse(model: Model, task: Task) -> None:
 
 def _plan(model: Model, task: Task, way: Way) -> None:
     depth = task.depth(model)
-    sharing = Sharing(2, task.batch, (way,) * depth + (Way.EXAMPLES,) * (len(model.sizes) - depth))
-    memory = Planes(model.sizes, model.dtype, task.optimizer.memory) if task.optimizer else None
+    ways = [way] * depth + [Way.EXAMPLES] * (len(model.sizes) - depth)
+    if model.embedded and ways[0] is Way.UNITS:
+        ways[0] = Way.WEIGHTS
+    sharing = Sharing(2, task.batch, tuple(ways))
+    memory = model.parameters.like(task.optimizer.memory) if task.optimizer else None
     member = Member(model, task, sharing, Workspace(model, task, sharing, memory), rank=0)
     for _ in chain(each_round(member), close_step(member)):
         pass

@@ -86,7 +86,7 @@ def _costs(model: Model, task: Task, members: int, layer: int) -> dict[Way, floa
     batch, learning, fan_in = task.batch, task.goal == "learn", model.sizes[layer]
     below, above = (batch * _vectors(size, model) for size in model.sizes[layer : layer + 2])
     weights = (fan_in + 1) * above / batch
-    passes = (3 if layer else 2) if task.goes_backward() else 1
+    passes = (3 if layer or model.embedded else 2) if task.goes_backward() else 1
     work = weights * (passes * batch + UPDATE_COST * learning)
     reading = weights * READING_COST * max(passes - 1, 1)
     costs = {}
@@ -105,7 +105,7 @@ def _costs(model: Model, task: Task, members: int, layer: int) -> dict[Way, floa
         moved = 1.2 * (weights + above + below / members) * (busy > 1)
         costs[Way.WEIGHTS] = work / busy + reading + crossing(moved, 2)
     line = host.CACHE_LINE // model.dtype.itemsize
-    if fan_in >= members * line and batch <= LONGEST_ROUND:
+    if fan_in >= members * line and batch <= LONGEST_ROUND and (layer or not model.embedded):
         moved = 2 * above + 2 * below * bool(layer)
         largest = split(fan_in, members, line)[0].stop / fan_in
         costs[Way.UNITS] = (work + reading) * largest + above * UPDATE_COST / 2 + crossing(moved, 2)

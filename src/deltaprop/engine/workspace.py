@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from deltaprop.engine import embedding
 from deltaprop.engine.connections import Connections
 from deltaprop.engine.frame import TALLY_WIDTH
 from deltaprop.engine.kernels.tile import Sparse
@@ -38,6 +39,13 @@ class Workspace:
             if task.goes_backward() and task.readout is None and not at_once:
                 self.descents[layer] = self._stack(shares, fan_in + 1, fan_out)
 
+        if model.embedded:
+            self.grids = embedding.directory(model.embedded, model.dtype)
+            self.places = self._views(len(model.embedded), Way.EXAMPLES, shared=False)
+        self.table_descents: Numbers | None = None
+        if model.embedded and task.goes_backward() and task.readout is None:
+            self.table_descents = self._stack(members, 1, model.parameters.looked_up)
+
     def _units(self, layer: int) -> list[Units]:
         """A layer's arrays, as each member sees them."""
         task, ways, size = self._task, self._sharing.ways, self._model.sizes[layer]
@@ -47,7 +55,7 @@ class Workspace:
         last = layer == len(ways) - 1
         separate = layer and (task.goal == "differentiate" or (last and task.goal != "predict"))
         sums = self._views(size, way, shared) if separate else outputs
-        if task.goal == "predict" or not (layer or task.readout == 0):
+        if task.goal == "predict" or not (layer or task.readout == 0 or self._model.embedded):
             return [Units(*arrays, None) for arrays in zip(sums, outputs, strict=True)]
         deltas = self._views(size, way, shared or below in (Way.WEIGHTS, Way.UNITS))
         return [Units(*arrays) for arrays in zip(sums, outputs, deltas, strict=True)]

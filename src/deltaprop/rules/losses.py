@@ -19,6 +19,7 @@ class Unit(NamedTuple):
     z: Real
     y: Real
     slope: Real
+    outputs: Real = 1  # how many such units there are
 
 
 @dataclass(frozen=True)
@@ -56,15 +57,24 @@ class CrossEntropy(Loss, name="cross_entropy"):
 
     Both are computed from z, so a confident wrong answer gives a large error, not an infinite one.
     With `clip`, E but not δ is as if y stayed that far from 0 and 1, which scikit-learn reports.
+    With `smoothing`, that share of each target is first spread evenly over the classes.
     """
 
     clip: float = 0.0
+    smoothing: float = 0.0
     links = (Softmax, Sigmoid)
 
     def __post_init__(self) -> None:
-        self._require(clip=FRACTION)
+        self._require(clip=FRACTION, smoothing=FRACTION)
+
+    def _smoothed(self, t: Real, unit: Unit) -> Real:
+        if not self.smoothing:
+            return t
+        classes = 2 if isinstance(unit.activation, Sigmoid) else unit.outputs
+        return (1 - self.smoothing) * t + self.smoothing / classes
 
     def error(self, t: Real, unit: Unit) -> Real:
+        t = self._smoothed(t, unit)
         if not isinstance(unit.activation, Sigmoid):
             return -t * (np.maximum(unit.z, np.log(self.clip)) if self.clip else unit.z)
         if self.clip:
@@ -74,6 +84,7 @@ class CrossEntropy(Loss, name="cross_entropy"):
         return np.maximum(odds, 0) - t * odds + np.log1p(np.exp(-np.abs(odds)))
 
     def delta(self, t: Real, unit: Unit) -> Real:
+        t = self._smoothed(t, unit)
         if not isinstance(unit.activation, Sigmoid):
             return t - unit.y
         return unit.activation.gamma * (t - unit.y)

@@ -105,7 +105,7 @@ def judge(
                 t = targets[row, j.upto(size)]
             y, noted = outputs[example, j], deltas[example, j]
             z, slope = (noted, activation.slope(noted, y)) if coupled else (sums[example, j], noted)
-            unit = Unit(activation, z, y, slope)
+            unit = Unit(activation, z, y, slope, size)
             error.value += np.where(j.below(size), share.value * loss.error(t, unit), 0)
             deltas[example, j] = np.where(j.below(size), share.value * loss.delta(t, unit), 0)
         if coupled and not loss.links:  # each sum also lowers every output, through the total

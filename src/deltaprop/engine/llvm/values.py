@@ -137,6 +137,7 @@ def convert(value: Any, dtype: np.dtype[Any], lanes: int) -> Value:
             "ff": "fpext" if wider else "fptrunc",
             "ii": "sext" if wider else "trunc",
             "if": "sitofp",
+            "fi": "fptosi",
             "bi": "zext",
         }[kinds]
         code = getattr(builder(), cast)(code, type_of(dtype, value.lanes))
@@ -198,6 +199,7 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "not_equal": partial(_compare, "!="),
     "negative": lambda a: builder().fneg(a.code, flags=["contract"]),
     "absolute": partial(_intrinsic, "fabs"),
+    "floor": partial(_intrinsic, "floor"),
     "sqrt": partial(_intrinsic, "sqrt"),
     "copysign": partial(_intrinsic, "copysign"),
     "power": partial(_intrinsic, "pow"),

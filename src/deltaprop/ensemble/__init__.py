@@ -1,0 +1,1 @@
+"""Training the networks behind a table model: the recipe, its members, and their run."""

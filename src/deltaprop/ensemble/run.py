@@ -1,0 +1,92 @@
+"""An ensemble's training from start to end: rounds of learning, each judged on held-out rows."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from deltaprop.engine.examples import Examples
+from deltaprop.engine.layout import Model, Numbers
+from deltaprop.engine.reader import Reader
+from deltaprop.ensemble.calibration import calibrate
+from deltaprop.ensemble.course import PART_ROWS, Course
+from deltaprop.ensemble.member import Member
+from deltaprop.ensemble.recipe import Recipe
+
+TOLERANCE = 0.01  # later weights that are this near the best are preferred: averaging suits them
+PATIENCE = 2  # stop at this many times the length that gave the lowest error
+FEWEST_STEPS = 200
+
+
+@dataclass
+class Curves:
+    """After each round. Errors are mean squared ones, of probabilities or standardised targets."""
+
+    epochs: list[float] = field(default_factory=list)
+    errors: list[float] = field(default_factory=list)
+    """The first member's, on rows that it learns from."""
+    validation_errors: list[float] = field(default_factory=list)
+    """The members' mean, each on its own fold. Empty without folds."""
+    best: int = -1
+    """The round whose weights were kept."""
+    converged: bool = False
+    """Whether `target_error` was reached."""
+
+
+class Run:
+    def __init__(self, recipe: Recipe, course: Course, seed: int) -> None:
+        self.recipe, self.course, self.curves = recipe, course, Curves()
+        self.members = [Member(recipe, seed + rank) for rank in range(recipe.members)]
+        self.turns = 0  # each takes the members once through one part
+        self._readers = [Reader(member.average) for member in self.members]
+
+    def finished(self) -> bool:
+        epochs, errors = self.curves.epochs, self.curves.validation_errors
+        if self.curves.converged or self.turns >= self.recipe.epochs * self.course.parts:
+            return True
+        steps = self.members[0].learner.steps
+        if not errors or steps < FEWEST_STEPS or self.recipe.target_error > -math.inf:
+            return False
+        return epochs[-1] > max(PATIENCE * epochs[np.argmin(errors)] + 3 / self.course.parts, 1)
+
+    def advance(self) -> None:
+        """One round. On a small table rounds grow longer, to spend less time between them."""
+        course, curves = self.course, self.curves
+        left = self.recipe.epochs * course.parts - self.turns
+        passes = max(min(1 + self.turns // 8, PART_ROWS // course.rows, left), 1)
+        course.teach(self.members, self.turns, passes if course.parts == 1 else 1)
+        self.turns = max(member.learner.epochs for member in self.members)
+        curves.epochs.append(self.turns / course.parts)
+        curves.errors.append(self._error(0, course.known))
+        curves.converged = all(member.converged for member in self.members)
+        errors = curves.validation_errors
+        if course.folds:
+            errors.append(float(np.mean([self._error(*each) for each in enumerate(course.folds)])))
+        if curves.converged or not errors or errors[-1] <= (1 + TOLERANCE) * min(errors):
+            curves.best = len(curves.epochs) - 1
+            for member in self.members:
+                member.keep()
+
+    def models(self) -> list[Model]:
+        """End the run, and give the members at their best."""
+        models, folds = [member.best for member in self.members], self.course.folds
+        if folds and folds[0].labelled():
+            pairs = zip(models, folds, strict=True)
+            calibrate(models, [_outputs(Reader(model), fold) for model, fold in pairs], folds)
+        return models
+
+    def _error(self, rank: int, examples: Examples) -> float:
+        misses = _outputs(self._readers[rank], examples)
+        if examples.labelled():
+            smoothing = self.recipe.smoothing
+            misses = np.clip((misses - smoothing / misses.shape[1]) / (1 - smoothing), 0, 1)
+            misses[np.arange(len(misses)), examples.targets] -= 1
+        else:
+            misses -= examples.targets
+        return float(np.average(np.einsum("ij,ij->i", misses, misses), weights=examples.weights))
+
+
+def _outputs(reader: Reader, examples: Examples) -> Numbers:
+    outputs = reader.outputs(examples.inputs, len(reader.model.activations))
+    assert outputs is not None
+    return outputs

@@ -1,0 +1,1 @@
+"""Tables: from files and frames to cells, from cells to typed columns, from columns to numbers."""

@@ -1,0 +1,59 @@
+"""Categories: cells that are the same but for case, padding or a number's spelling are one."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from deltaprop.engine.layout import Numbers
+from deltaprop.tables.table import Cells, fold
+from deltaprop.tables.text import MISSING, texts_of
+
+MOST_CATEGORIES = 250_000  # in one column, not counting those that occur only once
+FEW_CATEGORIES = 32  # up to so many, even one that occurs only once is learned
+UNKNOWN = 0  # the code of every category that was unseen or rare in training
+
+_NUMBER = re.compile(r"-?\d{1,40}(\.\d{0,40})?(e[-+]?\d\d?)?", re.ASCII)
+
+
+def key(text: str) -> str:
+    """
+    >>> key("  New  YORK"), key("007"), key("7.0")
+    ('new york', '7', '7')
+    """
+    folded = fold(text)
+    return format(Decimal(folded).normalize(), "f") if _NUMBER.fullmatch(folded) else folded
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    codes: dict[str, int]
+    """By each category's key, and by each spelling seen in training. An empty cell is ""."""
+
+    @classmethod
+    def learn(cls, cells: Cells) -> "Vocabulary":
+        texts = texts_of(cells)
+        keys = {text: key(text) for text in texts.distinct.to_pylist()}
+        counts: Counter[str] = Counter()
+        for own, count in zip(keys.values(), texts.counts().tolist(), strict=True):
+            counts[own] += count
+        kept = sorted(own for own in counts if counts[own] > 1 or len(counts) <= FEW_CATEGORIES)
+        codes = {own: code for code, own in enumerate(kept, start=UNKNOWN + 1)}
+        # "None" may be a category, or what one reader makes of a cell that another leaves empty.
+        if absent := [own for own in kept if own in MISSING]:
+            codes = dict.fromkeys(MISSING, codes[max(absent, key=counts.__getitem__)]) | codes
+        return cls(codes | {text: codes[own] for text, own in sorted(keys.items()) if own in codes})
+
+    def size(self) -> int:
+        """The highest code."""
+        return max(self.codes.values(), default=UNKNOWN)
+
+    def encode(self, cells: Cells) -> Numbers:
+        texts, codes = texts_of(cells), self.codes
+        found = [
+            codes.get(text) or codes.get(key(text), UNKNOWN) for text in texts.distinct.to_pylist()
+        ]
+        by_row: Numbers = np.array(found, np.float64)[texts.codes]
+        return by_row

@@ -1,0 +1,201 @@
+"""What each column means. This is decided once, in training, and stored with the model."""
+
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+import pyarrow as pa
+
+from deltaprop.engine import host
+from deltaprop.engine.layout import Numbers
+from deltaprop.tables import counters, dates, numbers
+from deltaprop.tables.categories import FEW_CATEGORIES, MOST_CATEGORIES, key
+from deltaprop.tables.table import Cells, Table, listing, quote
+from deltaprop.tables.text import CellError, Texts, as_text, matches, sample_of, texts_of
+
+Kind: TypeAlias = Literal["number", "category", "date", "ignored"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+LEAST_REPEATED = 0.1  # the share of rows whose text recurs, below which it identifies them
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: Kind
+    reason: str
+    decimal: str | None = field(default=None, repr=False)
+    unit: str | None = field(default=None, repr=False)
+    day_first: bool | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a user says about a table."""
+
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.', ',' or None, not {self.decimal!r}.")
+        if self.day_first not in (None, True, False):
+            raise ValueError(f"day_first must be True, False or None, not {self.day_first!r}.")
+        for name, kind in self.kinds.items():
+            if kind not in KINDS:
+                raise ValueError(
+                    f"The column {quote(name)} cannot be {quote(kind)}. Choose from {listing(KINDS)}."
+                )
+
+
+class Interpreter:
+    """Gives meaning to the cells of one table."""
+
+    def __init__(self, table: Table, hints: Hints) -> None:
+        self.table, self.hints = table, hints
+
+    @cached_property
+    def _usual_mark(self) -> str | None:
+        """One column's 1,5 tells what another's 1,500 means."""
+        marks: set[str] = set()
+        for cells in filter(_is_text, map(self.table.cells, self.table.columns)):
+            marks |= numbers.readings(sample_of(cells)).evident_marks()
+        return marks.pop() if len(marks) == 1 else None
+
+    def decide(self, target: Numbers | None = None) -> dict[str, Column]:
+        """`target` holds floats, or the classes' places as integers."""
+        table = self.table
+        kinds = {table.find(name): kind for name, kind in self.hints.kinds.items()}
+        with ThreadPoolExecutor(host.cores()) as pool:
+            decisions = pool.map(
+                lambda name: self._decide(name, kinds.get(name), target), table.columns
+            )
+            columns = dict(zip(table.columns, decisions, strict=True))
+        if all(column.kind == "ignored" for column in columns.values()):
+            for name, column in columns.items():
+                if column.unit is not None:  # so it holds numbers
+                    columns[name] = replace(column, kind="number", reason="the only input")
+        return columns
+
+    def read(self, name: str, column: Column, advice: str = "") -> tuple[Numbers, Column]:
+        """A column of numbers or dates as float64, and what was found of its spelling."""
+        cells, hints = self.table.cells(name), self.hints
+        with self._naming(name, advice):
+            if column.kind == "date":
+                given = column.day_first if hints.day_first is None else hints.day_first
+                values, day_first = dates.read_dates(cells, given)
+                return values, replace(column, day_first=day_first)
+            spelling = numbers.Spelling(hints.decimal or column.decimal, column.unit)
+            usual = self._usual_mark if _is_text(cells) and not spelling.decimal else None
+            values, spelling = numbers.read_numbers(cells, spelling, usual)
+            return values, replace(column, decimal=spelling.decimal, unit=spelling.unit)
+
+    def guess(self, name: str) -> Kind:
+        """A column's kind by its cells' looks, before they are all read."""
+        cells = self.table.cells(name)
+        if isinstance(cells, np.ndarray):
+            return "number"
+        if dates.is_native(cells):
+            return "date"
+        if pa.types.is_dictionary(cells.type) or pa.types.is_boolean(cells.type):
+            return "category"
+        if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
+            return "ignored"
+        texts = sample_of(cells)
+        kind, clean = _looks(texts)
+        if clean and len(texts.distinct) > FEW_CATEGORIES:
+            return kind
+        return _looks(texts_of(cells).tidied())[0]
+
+    def _decide(self, name: str, given: str | None, target: Numbers | None) -> Column:
+        kind = next((kind for kind in KINDS if kind == given), None) or self.guess(name)
+        if kind == "ignored":
+            return Column(kind, "as asked" if given else "neither numbers, dates nor text")
+        if kind == "category":
+            return self._as_category(name, asked=bool(given))
+        advice = (
+            f" If the column holds no {kind}s, say so: columns={{{quote(name)}: 'category'}} in "
+            f"Python, --as {quote(name + '=category')} on the command line."
+        )
+        values, column = self.read(name, Column(kind, ""), "" if given else advice)
+        missing = np.count_nonzero(np.isnan(values))
+        if missing == len(values):
+            return Column("ignored", "empty")
+        if not missing and values.min() == values.max():
+            return Column("ignored", "constant")
+        if not (given or kind == "date"):
+            if reason := counters.reason_to_ignore(name, values, target):
+                return replace(column, kind="ignored", reason=reason)
+        facts = [
+            "as asked" if given else f"every cell is a {kind}",
+            "with a decimal comma" if column.decimal == "," else "",
+            f"in {quote(column.unit)}" if column.unit else "",
+            {True: "day first", False: "month first", None: ""}[column.day_first],
+            f"but for {missing:,} missing" if missing else "",
+        ]
+        return replace(column, reason=", ".join(filter(None, facts)))
+
+    def _as_category(self, name: str, asked: bool) -> Column:
+        texts = texts_of(self.table.cells(name))
+        counts, rows = texts.counts(), len(self.table)
+        repeated = counts[counts > 1]
+        if len(repeated) > MOST_CATEGORIES:
+            raise ValueError(
+                f"The column {quote(name)} has {len(repeated):,} categories that recur, and the "
+                f"limit is {MOST_CATEGORIES:,}. Ignore it, or group its values."
+            )
+        count = len(counts)
+        if count <= FEW_CATEGORIES and (count := len({*map(key, texts.distinct.to_pylist())})) == 1:
+            return Column("ignored", "constant" if key(texts.distinct[0].as_py()) else "empty")
+        wordy = matches(texts.distinct[:1000], r"(\S+\s+){4}\S").mean() > 0.5
+        if not asked and wordy and count > max(rows / 2, FEW_CATEGORIES):
+            return Column("ignored", "free text")
+        if not asked and rows >= counters.FEWEST_ROWS and repeated.sum() < LEAST_REPEATED * rows:
+            return Column("ignored", "an identifier: its values hardly ever recur")
+        return Column("category", f"{'as asked, ' * asked}{count:,} distinct values")
+
+    @contextmanager
+    def _naming(self, name: str, advice: str) -> Iterator[None]:
+        try:
+            yield
+        except CellError as error:
+            cell = as_text(self.table.cells(name)[error.row : error.row + 1])[0].as_py()
+            stray = error.problem not in (numbers.DOUBT, dates.DOUBT)
+            raise ValueError(
+                f"Column {quote(name)}, {self.table.where(error.row)}: {quote(cell)} "
+                f"{error.problem}.{advice * stray}"
+            ) from None
+
+
+def _is_text(cells: Cells) -> bool:
+    kinds = pa.string(), pa.large_string(), pa.string_view()
+    return not isinstance(cells, np.ndarray) and cells.type in kinds
+
+
+def _looks(texts: Texts) -> tuple[Kind, bool]:
+    """What most of these texts are, and whether all of them are.
+
+    A column of numbers with an odd cell is still one of numbers, so that the cell is refused. Only
+    a few recurring values, such as 0, 1, 2 and 3+, are taken for categories.
+    """
+    present, counts = texts.present(), texts.counts()
+    if not present.any():
+        return "number", False
+    if not matches(texts.distinct, r"\d").any():
+        return "category", True
+    readable: dict[Kind, Numbers] = {"number": numbers.readings(texts).readable()}
+    if not readable["number"][present].all():
+        readable["date"] = ~np.isnan(np.fmax(*dates.readings(texts).values()))
+    for kind, fits in readable.items():
+        strays = counts[present & ~fits]
+        if not len(strays):
+            return kind, True
+        if present.sum() <= FEW_CATEGORIES and strays.sum() > max(len(strays), 0.01 * counts.sum()):
+            continue
+        if counts[fits].sum() > strays.sum() or fits.sum() > max(len(strays), FEW_CATEGORIES):
+            return kind, False
+    return "category", False

@@ -1,0 +1,102 @@
+"""Dates and times as people write them, read as seconds since 1970. With a zone, they are in UTC."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from deltaprop.engine.layout import Numbers
+from deltaprop.tables.table import Cells
+from deltaprop.tables.text import CellError, Texts, as_text, choose, for_each_row, texts_of
+
+DAY = 86_400
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_FIELD = rf"\d{{1,4}}|(?:{'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+PARTS = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?P<date>(?:{_FIELD})(?:(?:st|nd|rd|th)?[-/., ]+(?:{_FIELD})){{1,2}}|)[t, ]*"
+    r"(?:(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))? ?"
+    r"(?P<half>[ap]m|) ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+)
+# Pairs such as 10-12 and 1.5, and versions such as 1.2.10, fit those parts but are no dates.
+NO_DATES = r"^(\d{1,3}\D+\d{1,3}|\d+[., ]+\d+|\d\.\d+\.\d{1,3}|\d+\.\d\.\d{1,3})$"
+CERTAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
+MONTHS_ONLY = ("%Y %m", "%m %Y", "%b %Y", "%Y %b")
+BY_ORDER = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}  # by day_first
+DOUBT = (
+    "could have the day or the month first. Say which: day_first=True or False in Python, "
+    "--day-first or --month-first on the command line"
+)
+
+
+def is_native(cells: Cells) -> bool:
+    return not isinstance(cells, np.ndarray) and (
+        pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+    )
+
+
+def readings(texts: Texts) -> dict[bool, Numbers]:
+    """Each text's value with the day first, and with the month first."""
+    parts = pc.extract_regex(texts.distinct, PARTS)
+    date, hour, minute, second, half, zone, zone_minute = parts.flatten()
+    hours, halves = _number(hour), np.asarray(half)
+    hours = np.where(halves == "", hours, hours % 12 + 12 * (halves == "pm"))
+    offset = 60 * _number(zone) + np.copysign(_number(zone_minute), _number(zone))
+    clock = 60 * (60 * hours + _number(minute) - offset) + _number(second)
+
+    days = texts_of(pc.if_else(pc.match_substring_regex(date, NO_DATES), None, date))
+    fields = pc.replace_substring_regex(days.distinct, r"(\d)(?:st|nd|rd|th)", r"\1")
+    fields = pc.replace_substring_regex(fields, "([a-z]{3})[a-z]*", r"\1")
+    plain = pc.replace_substring_regex(fields, "[-/., ]+", " ").to_pylist()
+    certain = _days(plain, CERTAIN + MONTHS_ONLY)
+    only_time = (np.asarray(date) == "") & (np.asarray(hour) != "")
+    return {
+        order: np.where(only_time, 0, np.fmax(certain, _days(plain, formats))[days.codes]) + clock
+        for order, formats in BY_ORDER.items()
+    }
+
+
+def read_dates(cells: Cells, day_first: bool | None) -> tuple[Numbers, bool | None]:
+    """Give seconds, NaN where a date is missing, and whether the day came first."""
+    if is_native(cells):
+        return _seconds(cells.to_numpy(zero_copy_only=False)), day_first
+    if isinstance(cells, np.ndarray) and not np.isnan(cells).all():
+        raise CellError(int(np.isnan(cells).argmin()), "is a number, where a date is needed")
+    with suppress(pa.ArrowInvalid):  # ISO 8601 needs no more than Arrow's own parser
+        return read_dates(as_text(cells).cast(pa.timestamp("us")), day_first)
+    texts = texts_of(cells).tidied()
+    values, order = choose(texts, readings(texts), day_first, None, DOUBT)
+    problem = "is not a date like the others in its column"
+    if order is not None:
+        problem = f"is not a date with the {'day' if order else 'month'} first, like the others"
+    return for_each_row(texts, values, problem), day_first if order is None else order
+
+
+def calendar(seconds: Numbers) -> dict[str, Numbers]:
+    """The sides of a date that a target may depend on."""
+    days = np.floor(seconds / DAY)
+    dates = np.nan_to_num(days).astype(np.int64).view("M8[D]")
+    return {
+        "time": seconds,
+        "day of the year": days - dates.astype("M8[Y]").astype("M8[D]").view(np.int64),
+        "day of the month": days - dates.astype("M8[M]").astype("M8[D]").view(np.int64),
+        "day of the week": (days + 3) % 7,
+        "time of day": seconds - days * DAY,
+    }
+
+
+def _number(field: Any) -> Numbers:
+    return np.asarray(pc.if_else(pc.equal(field, ""), "0", field).cast(pa.float64()))
+
+
+def _days(texts: list[str], formats: tuple[str, ...]) -> Numbers:
+    attempts = [pd.to_datetime(texts, format=form, errors="coerce").to_numpy() for form in formats]
+    seconds: Numbers = np.fmax.reduce([_seconds(dates) for dates in attempts])
+    return seconds
+
+
+def _seconds(dates: Numbers) -> Numbers:
+    return (dates.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")

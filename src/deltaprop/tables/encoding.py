@@ -1,0 +1,171 @@
+"""From typed columns to a network's inputs. All that it knows, it learns from the training rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from deltaprop.engine.layout import Numbers
+from deltaprop.rules.rule import Real
+from deltaprop.tables import dates
+from deltaprop.tables.categories import Vocabulary
+from deltaprop.tables.columns import Column, Hints, Interpreter
+from deltaprop.tables.table import Table
+
+MOST_KNOTS = 257  # quantiles of a number, between which its learned features are straight
+MOST_LEARNED = 100  # with more numeric columns than this, none gets learned features
+SAMPLED_CELLS, FEWEST_SAMPLED = 4_000_000, 5_000  # for the quantiles
+CELLS_AT_ONCE = 2**22
+
+
+class Squash(NamedTuple):
+    """Scales a number by its quartiles, and bends it to stay within ±6. A missing one becomes 0."""
+
+    centre: float
+    spread: float
+
+    def formula(self, x: Real) -> Real:
+        z = np.minimum(np.maximum((x - self.centre) / self.spread, -1e9), 1e9)
+        return np.where(x == x, 2 * z / np.sqrt(1 + z * z / 9), 0.0)
+
+    def __call__(self, x: Numbers) -> Numbers:
+        with np.errstate(over="ignore"):
+            return np.asarray(self.formula(x))
+
+
+class Polyline(NamedTuple):
+    """Straight from each point to the next, and level beyond the ends."""
+
+    xs: tuple[float, ...]
+    ys: tuple[float, ...]
+    missing: float = 0.0
+
+    def __call__(self, x: Numbers) -> Numbers:
+        return np.where(np.isnan(x), self.missing, np.interp(x, self.xs, self.ys))
+
+
+class Input(NamedTuple):
+    column: str
+    side: str  # of a date, such as its day of the week; otherwise ""
+    curve: Squash | Polyline
+    cells: int = 0  # if it is looked up, the highest place that the curve gives
+
+
+@dataclass(frozen=True)
+class Encoder:
+    columns: dict[str, Column]
+    vocabularies: dict[str, Vocabulary]
+    inputs: tuple[Input, ...]  # those that are looked up come last
+    named: bool
+
+    @classmethod
+    def learn(
+        cls, table: Table, hints: Hints, target: Numbers, weights: Numbers | None
+    ) -> "Encoder":
+        interpreter = Interpreter(table, hints)
+        columns, vocabularies, inputs = interpreter.decide(target), {}, []
+        numeric = sum(column.kind == "number" for column in columns.values())
+        rows: Numbers | slice = slice(None)
+        if len(table) > (most := max(SAMPLED_CELLS // len(columns), FEWEST_SAMPLED)):
+            rows = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
+        for name, column in columns.items():
+            if column.kind == "category":
+                vocabularies[name] = Vocabulary.learn(table.cells(name))
+                inputs += _category_inputs(name, vocabularies[name].size())
+            elif column.kind != "ignored":
+                sides = _sides(column, interpreter.read(name, column)[0])
+                for side, values in sides.items():
+                    found = _Distribution(values, weights, rows)
+                    inputs += found.inputs(name, side, numeric <= MOST_LEARNED or bool(side))
+                if np.isnan(values).any():
+                    inputs.append(Input(name, side, Polyline((0.0,), (0.0,), missing=2.0)))
+        if not inputs:
+            reasons = "; ".join(f"{name!r} is {c.reason}" for name, c in list(columns.items())[:5])
+            raise ValueError(f"No column is left to learn from: {reasons}.")
+        inputs.sort(key=lambda each: each.cells > 0)
+        return cls(columns, vocabularies, tuple(inputs), table.named)
+
+    def used(self) -> list[str]:
+        places = self.places()
+        return [name for name in self.columns if name in places]
+
+    def places(self) -> dict[str, list[int]]:
+        """Which inputs each column gives."""
+        places: dict[str, list[int]] = {}
+        for place, each in enumerate(self.inputs):
+            places.setdefault(each.column, []).append(place)
+        return places
+
+    def encode(self, table: Table, hints: Hints) -> Numbers:
+        encoded, first = np.empty((len(table), len(self.inputs)), np.float32), 0
+        for part in self.encode_parts(table, hints):
+            encoded[first : first + len(part)] = part
+            first += len(part)
+        return encoded
+
+    def encode_parts(self, table: Table, hints: Hints) -> Iterator[Numbers]:
+        """The inputs of some rows at a time."""
+        places = self.places()
+        if self.named and table.named:
+            found = {name: table.find(name) for name in places}
+        else:
+            found = dict(zip(self.columns, table.columns, strict=True))
+        for part in table.parts(CELLS_AT_ONCE):
+            interpreter = Interpreter(part, hints)
+            encoded = np.empty((len(self.inputs), len(part)), np.float32)
+            for name in places:
+                column = self.columns[name]
+                if name in self.vocabularies:
+                    values = self.vocabularies[name].encode(part.cells(found[name]))
+                else:
+                    values = interpreter.read(found[name], column)[0]
+                sides = _sides(column, values)
+                for place in places[name]:
+                    encoded[place] = self.inputs[place].curve(sides[self.inputs[place].side])
+            yield encoded.T
+
+
+def _sides(column: Column, values: Numbers) -> dict[str, Numbers]:
+    return dates.calendar(values) if column.kind == "date" else {"": values}
+
+
+def _category_inputs(name: str, size: int) -> list[Input]:
+    if size > 2:
+        return [Input(name, "", Polyline((0.0, float(size)), (0.0, float(size))), size)]
+    return [Input(name, "", Polyline((0.0, 1.0, 2.0), (0.0, 1.0, -1.0)))] if size else []
+
+
+class _Distribution:
+    """Of a column of numbers, judged from some of its rows unless these are all alike."""
+
+    def __init__(self, values: Numbers, weights: Numbers | None, rows: Numbers | slice) -> None:
+        if not np.fmin.reduce(values[rows]) < np.fmax.reduce(values[rows]):
+            rows = slice(None)
+        sample = values[rows]
+        present = ~np.isnan(sample)
+        if weights is None:
+            self.values, self.weights = np.unique(sample[present], return_counts=True)
+        else:
+            self.values, places = np.unique(sample[present], return_inverse=True)
+            self.weights = np.bincount(places, weights[rows][present])
+
+    def inputs(self, name: str, side: str, learned: bool) -> Iterator[Input]:
+        values = self.values
+        if len(values) < 2:
+            return
+        low, centre, high = self._quantiles(np.array([0.25, 0.5, 0.75])).tolist()
+        spread = high - low or float(np.median(np.abs(values[values != centre] - centre)))
+        yield Input(name, side, Squash(centre, min(spread, np.finfo(float).max.item())))
+        if len(values) > MOST_KNOTS:
+            values = np.unique(self._quantiles(np.linspace(0, 1, MOST_KNOTS)))
+        if learned and len(values) > 2:
+            places = np.arange(len(values), dtype=float)
+            middle = float(np.interp(centre, values, places))
+            curve = Polyline(tuple(values.tolist()), tuple(places.tolist()), middle)
+            yield Input(name, side, curve, len(values) - 1)
+
+    def _quantiles(self, shares: Numbers) -> Numbers:
+        totals = np.cumsum(self.weights)
+        quantiles: Numbers = self.values[np.searchsorted(totals, shares * totals[-1])]
+        return quantiles

@@ -1,0 +1,145 @@
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, (12), 12-, $12 and 12 kg."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from deltaprop.engine.layout import Numbers
+from deltaprop.tables.table import Cells
+from deltaprop.tables.text import (
+    MISSING,
+    CellError,
+    Texts,
+    as_text,
+    choose,
+    flags,
+    for_each_row,
+    matches,
+    sample_of,
+    texts_of,
+)
+
+PARTS = (
+    r"^\(?[-+−]? ?(?P<currency>[a-z]{0,2}\p{Sc}|) ?[-+−]?"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*[\d.])?)(?P<exponent>e[-+]?\d+|)"
+    r" ?(?P<unit>[^\d\s.,()+−-][^\d\s()]{0,11}[23]?|)\)?-?$"
+)
+NEGATIVE = r"^\(.*\)$|^[^\d]*[-−]|-$"
+DIGITS = {  # by the decimal mark
+    ".": r"^(\d*|[1-9]\d{0,2}([,'’ ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?$",
+    ",": r"^(\d*|[1-9]\d{0,2}([.'’ ]\d{3})+)(,\d+)?$",
+}
+PLAINLY_MISSING = sorted({form(word) for word in MISSING for form in (str, str.upper, str.title)})
+DOUBT = (
+    "could have a decimal comma or a thousands separator. Give the decimal mark: decimal=',' or "
+    "decimal='.' in Python, --decimal on the command line"
+)
+
+
+class Spelling(NamedTuple):
+    decimal: str | None = None  # None if nothing in the column depends on it
+    unit: str | None = None
+
+
+class Readings(NamedTuple):
+    by_mark: dict[str, Numbers]
+    unit: str
+
+    def readable(self) -> Numbers:
+        either: Numbers = ~np.isnan(np.fmax(*self.by_mark.values()))
+        return either
+
+    def evident_marks(self) -> set[str]:
+        """The decimal marks that some text needs."""
+        readable, (point, comma) = self.readable(), self.by_mark.values()
+        others = {".": comma, ",": point}
+        return {mark for mark, other in others.items() if np.isnan(other[readable]).any()}
+
+
+def readings(texts: Texts, unit: str | None = None) -> Readings:
+    """Each text's value with either decimal mark. The unit is the commonest, if none is given."""
+    parts = pc.extract_regex(texts.distinct, PARTS)
+    currency, digits, exponent, suffix = (part.cast(pa.string()) for part in parts.flatten())
+    units = texts_of(pc.binary_join_element_wise(currency, suffix, ""))
+    allowed = ["", unit]
+    if unit is None:
+        votes = np.bincount(units.codes, texts.counts() * flags(parts.is_valid()), 1)
+        unit = units.distinct[votes.argmax()].as_py() if votes.any() else ""
+        allowed = [unit]  # beside 5k, a bare 500 would be on another scale
+    fitting = flags(pc.is_in(units.distinct, pa.array(allowed)))[units.codes]
+    fitting |= matches(texts.distinct, "^0$")
+    signs, by_mark = np.where(matches(texts.distinct, NEGATIVE), -1.0, 1.0), {}
+    for mark, pattern in DIGITS.items():
+        bare = pc.replace_substring_regex(digits, rf"[^\d{mark}]", "")
+        plain = pc.binary_join_element_wise(pc.replace_substring(bare, ",", "."), exponent, "")
+        by_mark[mark] = signs * _cast(pc.if_else(fitting & matches(digits, pattern), plain, None))
+    return Readings(by_mark, unit)
+
+
+def read_numbers(
+    cells: Cells, spelling: Spelling, usual_mark: str | None = None
+) -> tuple[Numbers, Spelling]:
+    """Give float64s, NaN where one is missing, and how they were spelled.
+
+    What `spelling` leaves open is found from the cells, and then from the `usual_mark` of the
+    table's other columns.
+    """
+    if isinstance(cells, np.ndarray):
+        values = np.ascontiguousarray(cells, np.float64)
+    elif pa.types.is_boolean(cells.type):
+        values = _cast(cells)
+    else:
+        values, spelling = _read_text(as_text(cells), spelling, usual_mark)
+    if np.isinf(values).any():
+        raise CellError(
+            int(np.isinf(values).argmax()), "is infinite. Correct it, or leave it empty"
+        )
+    return values, spelling._replace(unit=spelling.unit or "")
+
+
+def _read_text(cells: Any, spelling: Spelling, usual_mark: str | None) -> tuple[Numbers, Spelling]:
+    with suppress(CellError, pa.ArrowInvalid):  # most columns need no more than Arrow's own parser
+        found = _read_texts(sample_of(cells), spelling, usual_mark)[1]
+        if not found.unit:
+            return _read_plain(cells, found.decimal or usual_mark or "."), found
+    return _read_texts(texts_of(cells).tidied(), spelling, usual_mark)
+
+
+def _read_plain(cells: Any, mark: str) -> Numbers:
+    if mark == ",":  # a point must then fail
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return _cast(cells)
+    cells = pc.ascii_trim_whitespace(cells)
+    return _cast(pc.if_else(pc.is_in(cells, pa.array(PLAINLY_MISSING)), None, cells))
+
+
+def _read_texts(
+    texts: Texts, spelling: Spelling, usual_mark: str | None
+) -> tuple[Numbers, Spelling]:
+    found = readings(texts, spelling.unit)
+    (point, comma), counts, given = found.by_mark.values(), texts.counts(), spelling.decimal
+    likely = usual_mark
+    for mark, other in (".,", ",."):
+        marked = matches(texts.distinct, f"[{mark}]")
+        # Whoever writes 2.100 for 2.1 writes 567.000, not 567. So here the mark groups thousands.
+        if (
+            matches(texts.distinct, rf"[{mark}]\d\d0\b").any()
+            and (found.readable() & ~marked).any()
+        ):
+            likely = likely or other
+    pointed = matches(texts.distinct, r"\.")
+    if counts[pointed].sum() > 20 * counts[np.isnan(point) & ~np.isnan(comma) & ~pointed].sum() > 0:
+        given = given or "."  # a stray 1,5 must not turn every 1.234 into thousands
+    values, mark = choose(
+        texts, found.by_mark, given, likely or ("." if pointed.any() else None), DOUBT
+    )
+    problem = "is not a number like the others in its column"
+    return for_each_row(texts, values, problem), Spelling(mark or spelling.decimal, found.unit)
+
+
+def _cast(texts: Any) -> Numbers:
+    return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))

@@ -1,0 +1,178 @@
+"""A table of cells that have no meaning yet, whether it came from a frame, an array or a file."""
+
+import difflib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from deltaprop.engine.layout import Numbers
+
+MOST_COLUMNS = 20_000
+LONGEST_QUOTE = 60  # characters of a cell or a name, in a message
+
+Cells: TypeAlias = Any
+"""One column: a NumPy array of numbers, or an Arrow array of anything else."""
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, Any]
+    """Arrays of NumPy, pandas or Arrow. Each is converted when it is used, to save memory."""
+    places: Any
+    """What messages call each row: a pandas index, or an array."""
+    place_word: str = "row"
+    named: bool = True
+    """Whether the names were given. If not, columns are matched by position."""
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def cells(self, name: str) -> Cells:
+        return as_cells(self.columns[name])
+
+    def where(self, row: int) -> str:
+        return f"{self.place_word} {self.places[row]}"
+
+    def take(self, rows: Numbers | slice) -> "Table":
+        def part(array: Any) -> Any:
+            return array[rows] if isinstance(rows, slice) else array.take(rows)
+
+        columns = {name: part(column) for name, column in self.columns.items()}
+        return replace(self, columns=columns, places=part(self.places))
+
+    def parts(self, most_cells: int) -> Iterator["Table"]:
+        rows = max(most_cells // len(self.columns), 1)
+        for first in range(0, len(self), rows):
+            yield self if len(self) <= rows else self.take(slice(first, first + rows))
+
+    def only(self, names: Iterable[str]) -> "Table":
+        return replace(self, columns={name: self.columns[name] for name in names})
+
+    def without(self, name: str) -> "Table":
+        return self.only(other for other in self.columns if other != name)
+
+    def find(self, name: str) -> str:
+        """The table's own spelling of a column's name."""
+        if name in self.columns:
+            return name
+        keys = {own: fold(own) for own in self.columns}
+        matches = [own for own, key in keys.items() if key == fold(name)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise ValueError(f"The column {quote(name)} could be any of {listing(matches)}.")
+        close = difflib.get_close_matches(fold(name), keys.values(), 1)
+        hint = f"The columns are {listing(keys)}."
+        for own in (own for own, key in keys.items() if key in close):
+            hint = f"Did you mean {quote(own)}?"
+        raise ValueError(f"There is no column {quote(name)}. {hint}")
+
+
+def as_table(X: Any) -> Table:
+    """A pandas, polars or Arrow frame, or anything that NumPy takes for a matrix."""
+    if isinstance(X, Table):
+        return X
+    places: Any
+    if isinstance(X, pd.DataFrame):
+        names, places = list(X.columns), X.index
+        check_width(len(names))
+        arrays = [column.array for _, column in X.items()]
+    elif hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
+        frame = pa.table(X)
+        names, arrays, places = frame.column_names, frame.columns, pd.RangeIndex(len(frame))
+    else:
+        matrix = _as_matrix(X)
+        check_width(matrix.shape[1])
+        names, arrays = list(range(matrix.shape[1])), list(matrix.T)
+        places = pd.RangeIndex(len(matrix))
+    if not names:
+        raise ValueError(
+            f"X has 0 feature(s) (shape=({len(places)}, 0)) while a minimum of 1 is required."
+        )
+    named = names != list(range(len(names)))
+    texts = [str(name) if named else f"x{name}" for name in names]
+    return Table(by_name(texts, arrays), places, named=named)
+
+
+def _as_matrix(X: Any) -> Numbers:
+    if hasattr(X, "tocsr"):
+        raise TypeError("X is a sparse matrix. Use MLPClassifier or MLPRegressor, or X.toarray().")
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), None, X.data.astype(object))
+    matrix = np.asarray(X, object if isinstance(X, list | tuple) else None)
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"X must be a data frame or a 2D array, but has shape {matrix.shape}. Reshape your "
+            "data: X.reshape(-1, 1) makes one column, and X.reshape(1, -1) one row."
+        )
+    return matrix
+
+
+def check_width(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise ValueError(f"The table has {columns:,} columns, and the limit is {MOST_COLUMNS:,}.")
+
+
+def by_name(names: Sequence[str], arrays: Iterable[Any]) -> dict[str, Any]:
+    check_width(len(names))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"More than one column is called {listing(repeated)}. Rename them.")
+    return dict(zip(names, arrays, strict=True))
+
+
+def as_cells(column: Any) -> Cells:
+    if isinstance(column, pd.arrays.NumpyExtensionArray):
+        column = np.asarray(column)
+    if isinstance(column, np.ndarray) and column.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        return column
+    if not isinstance(column, pa.Array | pa.ChunkedArray):
+        column = _as_arrow(column)
+    kind = column.type
+    if pa.types.is_duration(kind):
+        return column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
+    if pa.types.is_decimal(kind):
+        column = column.cast(pa.float64())
+    elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+        return column
+    return column.to_numpy(zero_copy_only=False)
+
+
+def _as_arrow(column: Any) -> Any:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.to_timestamp()
+    try:
+        array = pa.array(column, from_pandas=True)
+        values = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if not isinstance(values, pa.BaseExtensionType):
+            return array
+    except (pa.ArrowException, TypeError, OverflowError):
+        pass  # cells of mixed types, which as text can still be told apart
+    texts = pa.array(
+        map(str, column), pa.string(), mask=np.asarray(pd.isna(column)), size=len(column)
+    )
+    return texts.dictionary_encode() if isinstance(column, pd.Categorical) else texts
+
+
+def fold(text: str) -> str:
+    """Text without the differences that people do not mean: case, padding, and forms of Unicode."""
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").casefold().split())
+
+
+def quote(value: object) -> str:
+    """A user's text for a message: in quotes, short, and with control characters spelled out."""
+    text = str(value)
+    return repr(text if len(text) <= LONGEST_QUOTE else text[: LONGEST_QUOTE - 1] + "…")
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    quoted = [quote(value) for value in values]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more

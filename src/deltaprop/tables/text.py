@@ -1,0 +1,112 @@
+"""What the readers of numbers, dates and categories share."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from deltaprop.engine.layout import Numbers
+from deltaprop.tables.table import Cells
+
+MISSING = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "-", ".")
+SAMPLE = 256  # cells, from which a column's spelling is first judged
+
+Way = TypeVar("Way")
+
+
+class CellError(ValueError):
+    """A cell that cannot be read. Whoever catches it knows the column, and what to call the row."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(row, problem)
+        self.row, self.problem = row, problem
+
+
+class Texts(NamedTuple):
+    """A column as its distinct texts, so that each is read once. They are in order of first use."""
+
+    distinct: Any  # an Arrow array
+    codes: Numbers  # each row's place in it
+
+    def counts(self) -> Numbers:
+        return np.bincount(self.codes, minlength=len(self.distinct))
+
+    def first_row(self, marked: Numbers) -> int:
+        """The first row that holds one of the marked texts."""
+        return int(marked[self.codes].argmax())
+
+    def tidied(self) -> "Texts":
+        """In lower case, with single spaces between words and none around them."""
+        plain = pc.utf8_lower(pc.utf8_normalize(self.distinct, "NFKC"))
+        return Texts(
+            pc.utf8_trim(pc.replace_substring_regex(plain, r"[\s\x00]+", " "), " "), self.codes
+        )
+
+    def present(self) -> Numbers:
+        """Which tidied texts do not stand for a missing value."""
+        return ~flags(pc.is_in(self.distinct, pa.array(MISSING)))
+
+
+def as_text(cells: Cells) -> Any:
+    array = pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
+    if pa.types.is_dictionary(array.type) and pa.types.is_string_view(array.type.value_type):
+        array = array.cast(pa.dictionary(array.type.index_type, pa.large_string()))
+    return array if pa.types.is_string(array.type) else array.cast(pa.large_string())
+
+
+def texts_of(cells: Cells) -> Texts:
+    encoded = pc.dictionary_encode(as_text(cells).fill_null(""))
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    return Texts(encoded.dictionary, encoded.indices.to_numpy())
+
+
+def sample_of(cells: Cells) -> Texts:
+    """The tidied texts of some rows from all over a column."""
+    if len(cells) > SAMPLE:
+        rows = np.sort(np.random.default_rng(0).choice(len(cells), SAMPLE, replace=False))
+        cells = as_text(cells).take(rows)
+    return texts_of(cells).tidied()
+
+
+def flags(booleans: Any) -> Numbers:
+    return np.asarray(booleans.fill_null(False))
+
+
+def matches(texts: Any, pattern: str) -> Numbers:
+    return flags(pc.match_substring_regex(texts, pattern))
+
+
+def choose(
+    texts: Texts, readings: dict[Way, Numbers], given: Way | None, likely: Way | None, doubt: str
+) -> tuple[Numbers, Way | None]:
+    """Choose between two ways to read a column, each of which gives NaN for what it cannot read.
+
+    Where any text could be read both ways with different results, a `given` way holds. Otherwise
+    the way that reads more rows wins, then the `likely` one. Returns each text's value and the way,
+    which is None if it makes no difference.
+    """
+    first, second = readings.values()
+    differing = np.abs(first - second) > 0
+    if given is not None and differing.any():
+        return readings[given], given
+    counts = texts.counts()
+    read = {way: counts[~np.isnan(values)].sum() for way, values in readings.items()}
+    if len(set(read.values())) > 1:
+        way = max(read, key=read.__getitem__)
+        return readings[way], way
+    if not differing.any():
+        return first, None
+    if likely is None:
+        raise CellError(texts.first_row(differing), doubt)
+    return readings[likely], likely
+
+
+def for_each_row(texts: Texts, values: Numbers, problem: str) -> Numbers:
+    """Give each row its text's value, or refuse the first that has none and is not missing."""
+    stray = ~np.isfinite(values) & texts.present()
+    if stray.any():
+        raise CellError(texts.first_row(stray), problem)
+    by_row: Numbers = values[texts.codes]
+    return by_row
