@@ -41,7 +41,7 @@ CHANGES = {  # each gives a patch, or the estimator's parameters
     "All grids at one rate": lambda: patch.object(recipe, "SMOOTHNESS", 0),
     "No averaging of weights": lambda: patch.object(recipe, "AVERAGING", 0),
     "No early stopping": lambda: patch.multiple(run, TOLERANCE=np.inf, PATIENCE=np.inf),
-    "No weight decay": lambda: patch.object(recipe, "DECAY", 0),
+    "No weight decay": lambda: patch.multiple(recipe, CLASS_DECAY=0, VALUE_DECAY=0),
     "No label smoothing": lambda: patch.object(recipe, "SMOOTHING", 0),
     "No calibration": lambda: patch.object(run, "calibrate", lambda *_: None),
     "`effort=0.2`": {"effort": 0.2},

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from deltaprop.estimators.mlp import MLPClassifier, MLPRegressor
     from deltaprop.estimators.table import TableClassifier, TableRegressor
-    from deltaprop.network import Network, Step
+    from deltaprop.exporters import export
+    from deltaprop.gradients import check_gradients
+    from deltaprop.network import Network
     from deltaprop.rules.activations import (
         GELU,
         SELU,
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
     )
     from deltaprop.rules.optimizers import SGD, Adam, RProp
     from deltaprop.rules.schedules import CosineDecay, InverseDecay, StepDecay
+    from deltaprop.steps import Step
+    from deltaprop.storage import load, save
     from deltaprop.training import DivergenceError, History
 
 __all__ = [
@@ -68,6 +72,10 @@ __all__ = [
     "TableRegressor",
     "Tanh",
     "Threshold",
+    "check_gradients",
+    "export",
+    "load",
+    "save",
 ]
 
 # Searched in order when a name is first used, so the slow imports come last.
@@ -78,12 +86,17 @@ _HOMES = (
     "rules.schedules",
     "training",
     "network",
+    "gradients",
+    "storage",
+    "exporters",
     "estimators.mlp",
     "estimators.table",
 )
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("cluster", "figures"):
+        return import_module(f"{__name__}.{name}")
     for home in _HOMES if name in __all__ else ():
         if found := getattr(import_module(f"{__name__}.{home}"), name, None):
             globals()[name] = found

@@ -4,37 +4,22 @@ import copy
 import math
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from deltaprop import building, checks, training
-from deltaprop.engine.kernels.units import Units
+from deltaprop import building, checks, diagram, training
 from deltaprop.engine.layout import DType, Model, Numbers
 from deltaprop.engine.learner import Learner, Method
 from deltaprop.engine.reader import Reader
 from deltaprop.rules.activations import Activation
 from deltaprop.rules.losses import Loss
-from deltaprop.rules.optimizers import Adam, Optimizer
+from deltaprop.rules.optimizers import SGD, Adam, Optimizer
 from deltaprop.rules.rule import FRACTION, NOT_NEGATIVE, POSITIVE, whole_number
+from deltaprop.steps import Step, take_step
 from deltaprop.training import History
 from deltaprop.views import LayerViews
-
-
-@dataclass(frozen=True)
-class Step:
-    """One example's way through the network and back. Lists begin at the layer after the input."""
-
-    inputs: Numbers
-    error: float
-    sums: list[Numbers]
-    activations: list[Numbers]
-    deltas: list[Numbers]
-    """δ = −∂E/∂(sum)"""
-    gradients: list[Numbers]
-    """∂E/∂w, shaped like the weights"""
 
 
 class Network:
@@ -245,6 +230,7 @@ class Network:
         with self._training:
             if self._learner is None or self._learner.optimizer != optimizer:
                 self._learner = Learner(model, optimizer)
+            self._learner.optimizer = optimizer  # a loaded one only names a user's schedule
             return training.train(
                 self._learner, examples.laid_out(), method, epochs, watcher, target, progress
             )
@@ -270,23 +256,24 @@ class Network:
         examples = checks.check_examples(self._reader, X, T, sample_weight, _check_threads(threads))
         return self._reader.error(examples, threads)
 
-    def explain(self, x: ArrayLike, t: ArrayLike) -> Step:
-        """Run one example forward and backward, changing nothing, and return every number met."""
+    def explain(self, x: ArrayLike, t: ArrayLike, rate: float | None = None) -> Step:
+        """Run one example forward and backward, changing nothing, and return every number met.
+
+        Printing the result walks through them. It ends with the textbook's change of each weight
+        at this `rate`: by default that of the last SGD, or else SGD's own default.
+        """
         target = np.asarray(t)
         examples = checks.check_examples(
             self._reader, x, target if target.ndim == 2 else target[np.newaxis]
         )
         if examples.size() != 1:
             raise ValueError(f"explain takes one example, not {examples.size()}")
-        trace: list[Units] = []
-        error, gradients, _ = self._reader.derivatives(examples, 1, trace)
-        sums, activations, deltas = map(list, zip(*trace, strict=True))
-        inputs = (
-            examples.inputs
-            if isinstance(examples.inputs, np.ndarray)
-            else examples.inputs.toarray()
-        )
-        return Step(inputs[0].astype(self.dtype), error, sums, activations, deltas, gradients)
+        last = self._learner and self._learner.optimizer
+        usual = last if isinstance(last, SGD) else SGD()
+        return take_step(self._reader, examples, (usual if rate is None else SGD(rate)).rate)
+
+    def _repr_html_(self) -> str:
+        return diagram.draw(self._model).as_svg()
 
 
 def _check_threads(threads: int | None) -> int | None:

@@ -1,18 +1,188 @@
 """The `deltaprop` command. Each command imports what it needs, so that help is quick."""
 
-import typer
+from pathlib import Path
+from typing import Annotated, Literal
 
-app = typer.Typer(no_args_is_help=True, add_completion=False)
+from typer import Option
+
+from deltaprop.cli.options import File, Json, Kinds, Learning, ModelFile, OtherTarget, Reading
+from deltaprop.cli.plumbing import app, command
+
+__all__ = ["app"]
 
 
-@app.callback()
-def main() -> None:
-    """Feed-forward neural networks, trained by backpropagation."""
+@command
+def train(
+    file: File,
+    target: Annotated[str, Option("--target", "-t", help="The column to predict.")],
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    task: Annotated[
+        Literal["classification", "regression"] | None, Option(help="By default, by the target.")
+    ] = None,
+    kinds: Kinds = None,
+    holdout: Annotated[
+        float, Option(min=0, max=0.5, help="The share of rows kept for the score, up to 50,000.")
+    ] = 0.2,
+    resume: Annotated[bool, Option("--resume", help="Carry on from the checkpoint.")] = False,
+    report: Annotated[Path | None, Option(metavar="PAGE", help="Also write a report.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train on this Dask scheduler's workers.")
+    ] = None,
+    *,
+    learning: Learning,
+    reading: Reading,
+) -> None:
+    """Learn to predict one column from the others.
+
+    \b
+    Examples:
+      deltaprop train churn.csv --target Churn -o churn.safetensors
+      deltaprop train 'parts/*.parquet' -t price --as zip=category -o m.safetensors
+      deltaprop train xor.csv -t y -o xor.safetensors --layers 4 \\
+          --activation sigmoid --rate 0.5 --momentum 0.9 --target-error 0.001
+    """
+    from deltaprop.cli.training import Job
+
+    Job(file, target, output, task, kinds, holdout, resume, report, learning, reading).run(
+        scheduler
+    )
 
 
-@app.command()
-def demo() -> None:
-    """Learn XOR by the textbook rule, then learn to read handwritten digits."""
+@command
+def inspect(
+    file: File,
+    target: Annotated[str | None, Option("--target", "-t", help="The column to predict.")] = None,
+    kinds: Kinds = None,
+    json: Json = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Show how each column is read, and why.
+
+    \b
+    Example:
+      deltaprop inspect churn.csv --target Churn
+    """
+    from deltaprop.cli.inspection import run
+
+    run(file, target, kinds, json, reading)
+
+
+@command
+def evaluate(
+    model: ModelFile,
+    file: File,
+    target: OtherTarget = None,
+    json: Json = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Score a model on rows whose answers are known.
+
+    \b
+    Example:
+      deltaprop evaluate churn.safetensors last-month.csv
+    """
+    from deltaprop.cli import using
+
+    using.evaluate(model, file, target, json, reading)
+
+
+@command
+def predict(
+    model: ModelFile,
+    file: File,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .csv, .tsv or .parquet file to write.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output.")
+    ] = None,
+    *,
+    reading: Reading,
+) -> None:
+    """Write a prediction for each row, in order.
+
+    \b
+    Examples:
+      deltaprop predict churn.safetensors new.csv --keep customerID -o out.csv
+      cat new.csv | deltaprop predict churn.safetensors - | head
+    """
+    from deltaprop.cli import using
+
+    using.predict(model, file, output, keep or [], reading)
+
+
+@command
+def explain(
+    model: ModelFile,
+    file: File,
+    row: Annotated[int, Option(min=0, help="Which row: the first below the header is 1.")],
+    target: OtherTarget = None,
+    *,
+    reading: Reading,
+) -> None:
+    """Walk one row through the network and back.
+
+    \b
+    Example:
+      deltaprop explain churn.safetensors churn.csv --row 7
+    """
+    from deltaprop.cli import showing
+
+    showing.explain(model, file, row, target, reading)
+
+
+@command
+def report(
+    model: ModelFile,
+    file: File,
+    output: Annotated[Path, Option("--output", "-o", help="The HTML page to write.")],
+    target: OtherTarget = None,
+    *,
+    reading: Reading,
+) -> None:
+    """Write a page on how good a model is, and why.
+
+    \b
+    Example:
+      deltaprop report churn.safetensors last-month.csv -o report.html
+    """
+    from deltaprop.cli import showing
+
+    showing.report(model, file, output, target, reading)
+
+
+@command
+def export(
+    model: ModelFile,
+    output: Annotated[Path, Option("--output", "-o", help="A .onnx or .h file to write.")],
+    prefix: Annotated[str | None, Option(help="Begins each name in a C header.")] = None,
+) -> None:
+    """Write a model as ONNX, or as one C header.
+
+    \b
+    Examples:
+      deltaprop export churn.safetensors -o churn.onnx
+      deltaprop export churn.safetensors -o churn.h --prefix churn
+    """
+    from deltaprop import exporters, storage, writing
+
+    writing.check_writable(output, [model])
+    exporters.export(storage.load(model), output, prefix)
+
+
+@command
+def demo(
+    report: Annotated[
+        Path | None,
+        Option(
+            metavar="PAGE",
+            help="Where to write the report. By default, a new file in the temporary folder.",
+        ),
+    ] = None,
+) -> None:
+    """Learn XOR, then handwritten digits, and write a report."""
     from deltaprop.cli.demo import run
 
-    run()
+    run(report)

@@ -1,7 +1,9 @@
 """Two small jobs that need no download."""
 
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from rich.console import Console
@@ -11,14 +13,22 @@ from sklearn.model_selection import train_test_split
 
 from deltaprop import SGD, Adam, CosineDecay, History, Network
 from deltaprop.engine.layout import Numbers
+from deltaprop.reports.page import write_report
+from deltaprop.reports.trial import Trial
+from deltaprop.writing import check_writable
 
 SHADES = " ░▒▓█"
 
 
-def run() -> None:
+def run(report: Path | None) -> None:
+    if report:
+        check_writable(report)
     console = Console(highlight=False)
     _xor(console)
-    _digits(console)
+    trial = _digits(console)
+    path = report or Path(tempfile.mkdtemp(prefix="deltaprop-"), "digits.html")
+    write_report(trial, path, "of handwritten digits that it never saw", trial.score.rows)
+    console.print(f"A report on it is in {path}", markup=False, soft_wrap=True)
 
 
 def _xor(console: Console) -> None:
@@ -38,7 +48,7 @@ def _xor(console: Console) -> None:
     )
 
 
-def _digits(console: Console) -> None:
+def _digits(console: Console) -> Trial:
     pixels, labels = load_digits(return_X_y=True)
     X, X_test, T, T_test = train_test_split(pixels / 16, labels, stratify=labels, random_state=0)
     console.print(f"[bold]Handwritten digits[/]: 64-128-10, learning from {len(X):,} pictures")
@@ -57,6 +67,7 @@ def _digits(console: Console) -> None:
         f"Accuracy {np.mean(answers == T_test):.1%} on {len(X_test)} pictures it never saw, "
         f"after {len(history.errors)} epochs in {seconds:.2f} s"
     )
+    return Trial.of(net, X_test, T_test)
 
 
 def _timed(

@@ -58,9 +58,9 @@ def close_step(me: Member) -> Calls:
             pending.append((shares[:, some], me.block(layer, some)))
         if me.has_biases(layer, some):
             pending.append((shares[:, BIASES], me.block(layer, BIASES)))
-    if (shares := me.work.table_descents) is not None:
-        some = split(shares.shape[2], len(shares), host.lanes(me.model.dtype))[me.rank]
-        pending.append((shares[:, :, some], me.table_block(some)))
+    if (table := me.work.table_descents) is not None:
+        some = split(table.shape[2], len(table), host.lanes(me.model.dtype))[me.rank]
+        pending.append((table[:, :, some], me.table_block(some)))
     yield MEET
     if me.task.clip:
         yield update.clear_measure(me.tally)

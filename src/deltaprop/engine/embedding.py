@@ -33,6 +33,10 @@ class Directory(NamedTuple):
     stretches: Any  # from an input's value to its place on the grid
     gains: Any
 
+    def owners(self) -> Any:
+        """Each grid's input."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
 
 def offsets(embedded: tuple[Grids, ...]) -> list[int]:
     """Where each grid's weights begin, and where the last one's end."""

@@ -1,72 +1,88 @@
 """The rows that an ensemble learns from, cut into parts, and those that judge each member."""
 
+import hashlib
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
 
 import numpy as np
 
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
-from deltaprop.ensemble.member import Member
+from deltaprop.ensemble.member import Member, Pupil
 
 PART_ROWS = 2**15
 FEWEST_FOLDS, LARGEST_FOLD = 6, 4_000
+COMPARED_ROWS = 2_000
 FEW_ROWS = 64  # distinct ones; up to so many, repeats become weights
 FEWEST_VALIDATED = 20
 
 
-class Course(ABC):
-    rows: int
-    parts: int
-    folds: list[Examples]
-    """For each member, rows that it never learns from. Empty if none can be spared."""
-    known: Examples
-    """Rows that they do learn from, for comparison."""
+class Parts(Protocol):
+    """Rows in random order, cut into parts of about equal size."""
 
-    @abstractmethod
+    rows: int
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int) -> Examples: ...
+
+    def digest(self) -> str:
+        """Tells these rows from any others."""
+
+
+class InMemory:
+    def __init__(self, examples: Examples, seed: int, whole: bool) -> None:
+        self._examples = examples if whole else _merge_repeats(examples)
+        self.rows = self._examples.size()
+        self._count = 1 if whole else math.ceil(self.rows / PART_ROWS)
+        self._order = np.random.default_rng(seed).permutation(self.rows)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: int) -> Examples:
+        return self._examples._replace(rows=self._order[index :: self._count].copy())
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for part in self._examples:
+            digest.update(b"" if part is None else np.ascontiguousarray(part).data)
+        return digest.hexdigest()
+
+
+class Course:
+    """The folds come from the first part. Each member learns from all rows but its own fold."""
+
+    def __init__(self, parts: Parts, members: int, threads: int, validated: bool) -> None:
+        self.parts, self.threads, self.turns_in_an_epoch = parts, threads, len(parts)
+        first = subset(parts[0], slice(None))
+        self.held = _deal(first, members) if validated else []
+        self.folds = [subset(first, rows) for rows in self.held]
+        self.known = subset(lessons(first, self.held, 0), slice(COMPARED_ROWS))
+        """Rows that the first member does learn from."""
+
     def teach(self, members: list[Member], turn: int, passes: int) -> None:
         """Take each member through the part whose turn it is."""
+        index = turn % len(self.parts)
+        teach_each(members, self.parts[index], [] if index else self.held, passes, self.threads)
 
 
-class InMemory(Course):
-    def __init__(
-        self, examples: Examples, members: int, seed: int, threads: int, textbook: bool
-    ) -> None:
-        """The textbook's way has no folds and one part."""
-        examples, random = (
-            examples if textbook else _merge_repeats(examples),
-            np.random.default_rng(seed),
-        )
-        self.examples, self.threads, self.rows = examples, threads, examples.size()
-        self.parts = 1 if textbook else math.ceil(self.rows / PART_ROWS)
-        self._order = np.arange(self.rows) if textbook else random.permutation(self.rows)
-        self._fold_of = np.full(self.rows, -1, np.int16)
-        held = [] if textbook else deal(examples, self._order, members)
-        for rank, rows in enumerate(held):
-            self._fold_of[rows] = rank
-        self.folds = [subset(examples, rows) for rows in held]
-        self.known = subset(examples, self._order[self._fold_of[self._order] != 0][:LARGEST_FOLD])
-
-    def teach(self, members: list[Member], turn: int, passes: int) -> None:
-        rows = self._order[turn % self.parts :: self.parts]
-        folds = self._fold_of[rows]
-        teach_each(
-            members,
-            lambda rank: self.examples._replace(rows=rows[folds != rank]),
-            passes,
-            self.threads,
-        )
+def lessons(part: Examples, held: list[Numbers], rank: int) -> Examples:
+    if not held:
+        return part
+    rows = np.arange(part.size()) if part.rows is None else part.rows
+    return part._replace(rows=np.delete(rows, held[rank]))
 
 
 def teach_each(
-    members: Sequence[Member], examples: Callable[[int], Examples], passes: int, threads: int
+    members: Sequence[Pupil], part: Examples, held: list[Numbers], passes: int, threads: int
 ) -> None:
     """Members share nothing, so a thread for each beats several threads on one."""
 
     def teach(rank: int) -> None:
-        members[rank].learn(examples(rank), passes, max(threads // len(members), 1))
+        members[rank].learn(lessons(part, held, rank), passes, max(threads // len(members), 1))
 
     if min(threads, len(members)) == 1:
         for rank in range(len(members)):
@@ -76,10 +92,10 @@ def teach_each(
         list(pool.map(teach, range(len(members))))
 
 
-def deal(examples: Examples, order: Numbers, members: int) -> list[Numbers]:
-    """Each member's fold: rows from the start of `order`, with each class shared out evenly."""
+def _deal(examples: Examples, members: int) -> list[Numbers]:
+    """Each member's fold, with each class shared out evenly. A class's only row is in none."""
     folds = max(members, FEWEST_FOLDS)
-    pool = order[: folds * LARGEST_FOLD]
+    pool = np.arange(min(folds * LARGEST_FOLD, examples.size()))
     if examples.labelled():
         assert examples.targets is not None
         pool = pool[np.bincount(examples.targets)[examples.targets[pool]] > 1]
@@ -92,7 +108,8 @@ def deal(examples: Examples, order: Numbers, members: int) -> list[Numbers]:
 
 
 def subset(examples: Examples, rows: Numbers | slice) -> Examples:
-    return Examples(*(None if part is None else part[rows] for part in examples))
+    rows = rows if examples.rows is None else examples.rows[rows]
+    return Examples(*(None if part is None else part[rows] for part in examples[:3]))
 
 
 def _merge_repeats(examples: Examples) -> Examples:

@@ -1,4 +1,4 @@
-"""The defaults for a table, which depend on its size alone. docs/tables.md gives what each earns."""
+"""The defaults for a table, which depend on its size alone. docs/accuracy.md gives their worth."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +15,8 @@ from deltaprop.tables.encoding import Encoder, Input
 
 MEMBERS, UNITS, EPOCHS = 6, 128, 50  # for a table of USUAL_ROWS that needs USUAL_WEIGHTS
 USUAL_ROWS, USUAL_WEIGHTS = 20_000, 32_000
-RATE, DECAY, BETA2 = 0.008, 0.25, 0.99
+RATE, BETA2 = 0.008, 0.99
+CLASS_DECAY, VALUE_DECAY = 0.25, 0.05
 SMOOTHING = 0.1
 AVERAGING = 0.35  # the weights are averaged over about this share of the run so far
 COARSEST_GRID, NUMBER_GAIN, CATEGORY_GAIN = 4, 10.0, 1.5
@@ -53,19 +54,19 @@ class Wishes:
         building.build_model(
             (1, *self.hidden(1), 1), self.activation, "linear", None, True, "float32"
         )
-        self.rule(1)
+        self.rule(1, 0)
 
     def members(self) -> int:
         return 1 if self.optimizer else max(2 * round(MEMBERS / 2 * self.effort ** (1 / 3)), 1)
 
     def hidden(self, units: int) -> tuple[int, ...]:
-        sizes = (units, units) if self.hidden_layer_sizes is None else self.hidden_layer_sizes
+        sizes: Any = (units, units) if self.hidden_layer_sizes is None else self.hidden_layer_sizes
         return tuple(sizes) if hasattr(sizes, "__iter__") else (sizes,)
 
-    def rule(self, fan_in: int) -> Optimizer:
+    def rule(self, fan_in: int, decay: float) -> Optimizer:
         if self.optimizer is None:  # Adam moves all of a unit's weights at once, so many need care
             rate = RATE * min(UNITS / fan_in, 1) ** 0.75
-            return Adam(rate if self.rate is None else self.rate, beta2=BETA2, decay=DECAY)
+            return Adam(rate if self.rate is None else self.rate, beta2=BETA2, decay=decay)
         given = {"rate": self.rate, "momentum": self.momentum}
         rule: Optimizer = OPTIMIZERS[self.optimizer](
             **{k: v for k, v in given.items() if v is not None}
@@ -102,7 +103,8 @@ def plan(wishes: Wishes, encoder: Encoder, outputs: int, rows: int, validated: b
     embedded = tuple(_grids(each, encoder) for each in encoder.inputs if each.cells)
     hidden = wishes.hidden(max(16 * round(UNITS / 16 * math.sqrt(effort)), 16))
     sizes = (len(encoder.inputs) + (WIDTH - 1) * len(embedded), *hidden, outputs)
-    optimizer = wishes.rule(sizes[0])
+    decay = (CLASS_DECAY if outputs > 1 else VALUE_DECAY) * min(USUAL_ROWS / rows, 1)
+    optimizer = wishes.rule(sizes[0], decay)
 
     batch = 32 if rows < 1200 else 64 if rows < 2400 else 128 if rows < 100_000 else 256
     weights = sum(a * b for a, b in pairwise(sizes)) / effort

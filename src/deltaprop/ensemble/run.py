@@ -42,21 +42,26 @@ class Run:
 
     def finished(self) -> bool:
         epochs, errors = self.curves.epochs, self.curves.validation_errors
-        if self.curves.converged or self.turns >= self.recipe.epochs * self.course.parts:
+        if (
+            self.curves.converged
+            or self.turns >= self.recipe.epochs * self.course.turns_in_an_epoch
+        ):
             return True
         steps = self.members[0].learner.steps
         if not errors or steps < FEWEST_STEPS or self.recipe.target_error > -math.inf:
             return False
-        return epochs[-1] > max(PATIENCE * epochs[np.argmin(errors)] + 3 / self.course.parts, 1)
+        return epochs[-1] > max(
+            PATIENCE * epochs[np.argmin(errors)] + 3 / self.course.turns_in_an_epoch, 1
+        )
 
     def advance(self) -> None:
         """One round. On a small table rounds grow longer, to spend less time between them."""
         course, curves = self.course, self.curves
-        left = self.recipe.epochs * course.parts - self.turns
-        passes = max(min(1 + self.turns // 8, PART_ROWS // course.rows, left), 1)
-        course.teach(self.members, self.turns, passes if course.parts == 1 else 1)
+        left = self.recipe.epochs * course.turns_in_an_epoch - self.turns
+        passes = max(min(1 + self.turns // 8, PART_ROWS // course.parts.rows, left), 1)
+        course.teach(self.members, self.turns, passes if course.turns_in_an_epoch == 1 else 1)
         self.turns = max(member.learner.epochs for member in self.members)
-        curves.epochs.append(self.turns / course.parts)
+        curves.epochs.append(self.turns / course.turns_in_an_epoch)
         curves.errors.append(self._error(0, course.known))
         curves.converged = all(member.converged for member in self.members)
         errors = curves.validation_errors

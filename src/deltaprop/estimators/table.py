@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils.class_weight import compute_class_weight
 
 from deltaprop.engine.layout import Numbers
 from deltaprop.estimators.tabular import BaseTable
 from deltaprop.tables import targets
-from deltaprop.tables.table import Table, as_table, listing
+from deltaprop.tables.rows import Rows
+from deltaprop.tables.table import quote
 
 
 class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
@@ -92,60 +93,55 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         self._keep(locals())
 
     def predict_proba(self, X: Any) -> Numbers:
-        probabilities = self._outputs(X)
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
-        return probabilities
+        return self._predict(X)
 
     def predict(self, X: Any) -> Any:
-        places = self._outputs(X).argmax(axis=1)
+        places = self._predict(X).argmax(axis=1)
         return self.classes_[places]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, on the rows that have a target."""
-        classes, places = targets.read_labels(targets.as_vector(y, table := as_table(X)))
-        guesses, known = self._outputs(table).argmax(axis=1), places >= 0
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        truth = self._places_of(classes)[places[known]]
-        return float(accuracy_score(truth, guesses[known], sample_weight=weights))
+        rows = Rows.of(X, y, sample_weight)
+        truth, known = targets.places_among(self.classes_, rows.y)
+        right = self._predict(rows.table).argmax(axis=1) == truth
+        return float(np.average(right[known], weights=rows.weights_of(known)))
 
-    def _places_of(self, labels: Numbers) -> Numbers:
-        """In `classes_`, or −1."""
-        known = {label: place for place, label in enumerate(self.classes_.tolist())}
-        return np.array([known.get(label, -1) for label in labels.tolist()], np.int64)
+    def _learn_classes(self, y: Numbers) -> None:
+        self.classes_ = targets.find_classes(y)
 
-    def _read_target(self, y: Numbers, table: Table, learning: bool) -> tuple[Numbers, Numbers]:
-        classes, places = targets.read_labels(y)
-        if learning:
-            self.classes_ = classes
-        elif (unknown := self._places_of(classes) < 0).any():
-            raise ValueError(f"The model has no class {listing(classes[unknown])}.")
-        return np.append(self._places_of(classes), -1)[places], places >= 0
+    def _read_target(self, rows: Rows) -> tuple[Numbers, Numbers]:
+        places, labelled = targets.places_among(self.classes_, rows.y)
+        if (unknown := labelled & (places < 0)).any():
+            raise ValueError(f"The model has no class {quote(rows.y[unknown.argmax()])}.")
+        return places, labelled
 
-    def _learn_target(self, target: Numbers, weights: Numbers | None) -> None:
-        if len(self.classes_) < 2:
-            raise ValueError(f"The target has only one class, {listing(self.classes_)}.")
-
-    def _weigh(self, target: Numbers, weights: Numbers | None) -> Numbers | None:
-        if self.class_weight is None:
-            return weights
-        totals = np.bincount(target, weights, len(self.classes_))
-        if self.class_weight == "balanced":
+    def _learn_target(self, target: Numbers, weights: Numbers | None, fresh: bool) -> None:
+        classes, choice = self.classes_, self.class_weight
+        if len(classes) < 2:
+            raise ValueError(f"The target has only one class, {quote(classes[0])}.")
+        totals = np.bincount(target, weights, len(classes))
+        if choice == "balanced":
             factors = totals.mean() / np.where(totals > 0, totals, np.inf)
         else:
-            factors = compute_class_weight(
-                self.class_weight, classes=self.classes_, y=self.classes_
-            )
-        if not (np.isfinite(factors) & (factors >= 0)).all():
+            factors = compute_class_weight(choice, classes=classes, y=classes)
+        if not ((np.isfinite(factors) & (factors >= 0)).all() and factors @ totals):
             raise ValueError(
-                f"class_weight must be finite and at least 0, not {self.class_weight}."
+                f"class_weight must be finite, at least 0 and not all 0, not {choice}."
             )
-        return np.asarray(factors[target] * (1 if weights is None else weights), np.float64)
+        self._class_factors = None if choice is None else factors
 
     def _output_units(self) -> int:
         return len(self.classes_)
 
-    def _for_engine(self, target: Numbers) -> Numbers:
-        return target
+    def _interpret(self, outputs: Numbers) -> Numbers:
+        return np.asarray(outputs / outputs.sum(axis=1, keepdims=True))
+
+    def _for_engine(
+        self, target: Numbers, weights: Numbers | None
+    ) -> tuple[Numbers, Numbers | None]:
+        if self._class_factors is not None:
+            weights = self._class_factors[target] * (1.0 if weights is None else weights)
+        return target, weights
 
 
 class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
@@ -175,31 +171,37 @@ class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
         self._keep(locals())
 
     def predict(self, X: Any) -> Numbers:
-        standard = self._outputs(X)[:, 0]
-        return np.asarray(self.scale_.restore(standard))
+        return self._predict(X)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², on the rows that have a target."""
-        table = as_table(X)
-        values, known = self._read_target(targets.as_vector(y, table), table, learning=False)
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(r2_score(values[known], self.predict(table)[known], sample_weight=weights))
+        rows = Rows.of(X, y, sample_weight)
+        values, known = self._read_target(rows)
+        guesses = self.predict(rows.table)[known]
+        return float(r2_score(values[known], guesses, sample_weight=rows.weights_of(known)))
 
-    def _read_target(self, y: Numbers, table: Table, learning: bool) -> tuple[Numbers, Numbers]:
-        values = targets.read_values(y, table, self._hints())
+    def _read_target(self, rows: Rows) -> tuple[Numbers, Numbers]:
+        values = targets.read_values(rows.y, rows.target_name or "y", rows.table, self._hints())
         return values, ~np.isnan(values)
 
-    def _learn_target(self, target: Numbers, weights: Numbers | None) -> None:
-        self.scale_ = scale = targets.Scale.learn(target, weights)
-        if far := np.count_nonzero((target < scale.lowest) | (target > scale.highest)):
+    def _learn_target(self, target: Numbers, weights: Numbers | None, fresh: bool) -> None:
+        if fresh:
+            self.scale_ = targets.Scale.learn(target, weights)
+        lowest, highest = self.scale_.lowest, self.scale_.highest
+        if far := np.count_nonzero((target < lowest) | (target > highest)):
             warnings.warn(
                 f"{far:,} of the targets lie so far from the rest that they would drown them. They "
-                f"are taken to be within {scale.lowest:g} and {scale.highest:g}.",
+                f"are taken to be between {lowest:g} and {highest:g}.",
                 stacklevel=4,
             )
 
     def _output_units(self) -> int:
         return 1
 
-    def _for_engine(self, target: Numbers) -> Numbers:
-        return self.scale_.standardise(target).astype(np.float32)[:, np.newaxis]
+    def _interpret(self, outputs: Numbers) -> Numbers:
+        return np.asarray(self.scale_.restore(outputs))
+
+    def _for_engine(
+        self, target: Numbers, weights: Numbers | None
+    ) -> tuple[Numbers, Numbers | None]:
+        return self.scale_.standardise(target).astype(np.float32)[:, np.newaxis], weights

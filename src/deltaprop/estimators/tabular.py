@@ -1,9 +1,11 @@
 """What both table estimators do: type the columns, encode them, and train an ensemble on them."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
+from tempfile import TemporaryFile
 from typing import Any, Self
 
 import numpy as np
@@ -11,25 +13,25 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from deltaprop import checks
 from deltaprop.engine import host
-from deltaprop.engine.examples import Examples
+from deltaprop.engine.examples import LARGEST_COPY, Examples
 from deltaprop.engine.layout import Numbers
-from deltaprop.ensemble.course import Course, InMemory, subset
+from deltaprop.ensemble.course import Course, InMemory, Parts, subset
 from deltaprop.ensemble.recipe import Wishes, plan
 from deltaprop.ensemble.run import Run
+from deltaprop.ensemble.spill import Spill
 from deltaprop.estimators import settings
 from deltaprop.network import Network
 from deltaprop.progress import ProgressBar
-from deltaprop.tables import targets
 from deltaprop.tables.columns import Column, Hints
 from deltaprop.tables.encoding import Encoder
+from deltaprop.tables.rows import Rows
 from deltaprop.tables.table import Table, as_table
 
 
 class BaseTable(BaseEstimator, ABC):  # type: ignore[misc]
-    """A fit has three stages, so that other doors can bring their own course, or keep checkpoints:
-    `_prepare` learns the columns, `_begin` plans a run, and `_complete` sees it through."""
+    """A fit has stages, so that other doors can bring their own parts, or keep checkpoints:
+    `_learn_columns`, then `_examples` for each part, `_begin` to plan a run, and `_complete`."""
 
     encoder_: Encoder
     networks_: list[Network]
@@ -37,21 +39,27 @@ class BaseTable(BaseEstimator, ABC):  # type: ignore[misc]
     def _keep(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
+    def _learn_classes(self, y: Numbers) -> None:
+        """A regressor has none."""
+
     @abstractmethod
-    def _read_target(self, y: Numbers, table: Table, learning: bool) -> tuple[Numbers, Numbers]:
+    def _read_target(self, rows: Rows) -> tuple[Numbers, Numbers]:
         """Each row's class, by its place, or its value; and whether it has one."""
 
     @abstractmethod
-    def _learn_target(self, target: Numbers, weights: Numbers | None) -> None: ...
+    def _learn_target(self, target: Numbers, weights: Numbers | None, fresh: bool) -> None: ...
 
     @abstractmethod
     def _output_units(self) -> int: ...
 
     @abstractmethod
-    def _for_engine(self, target: Numbers) -> Numbers: ...
+    def _interpret(self, outputs: Numbers) -> Numbers:
+        """From the networks' mean outputs to probabilities, or to the target's own units."""
 
-    def _weigh(self, target: Numbers, weights: Numbers | None) -> Numbers | None:
-        return weights
+    @abstractmethod
+    def _for_engine(
+        self, target: Numbers, weights: Numbers | None
+    ) -> tuple[Numbers, Numbers | None]: ...
 
     @property
     def columns_(self) -> dict[str, Column]:
@@ -59,8 +67,15 @@ class BaseTable(BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Rows without a target are left out, with a warning that counts them."""
-        with self._all_or_nothing():
-            self._complete(self._begin(self._in_memory(self._prepare(X, y, sample_weight))))
+        with self._all_or_nothing(), ExitStack() as stack:
+            rows, parts = Rows.of(X, y, sample_weight), None
+            if isinstance(X, np.memmap) and X.nbytes > LARGEST_COPY:
+                self._learn_columns(rows.sample())
+                spill = stack.enter_context(TemporaryFile())
+                parts = Spill(spill, map(self._examples, rows.parts()), len(rows.table), self._seed)
+            else:
+                self._learn_columns(rows)
+            self._complete(self._begin(self._in_memory(rows) if parts is None else parts))
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -80,32 +95,41 @@ class BaseTable(BaseEstimator, ABC):  # type: ignore[misc]
             self.__dict__ = before
             raise
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Examples:
+    def _learn_columns(self, rows: Rows) -> None:
+        """From all the rows, or from a sample that holds every class."""
         self._wishes()
         self._seed = int(check_random_state(self.random_state).randint(2**31))
-        table, fresh = as_table(X), not self._carries_on()
-        if len(table) < 2:
-            raise ValueError(f"Learning takes at least 2 rows, but X has {len(table)} sample(s).")
-        target, kept = self._read_target(targets.as_vector(y, table), table, learning=fresh)
-        self.n_unlabelled_ = targets.count_unlabelled(kept)
-        weights = None
-        if sample_weight is not None:
-            checks.as_weights(sample_weight, len(table))
-            weights = np.asarray(sample_weight, np.float64)
-            kept &= weights > 0
-        if not kept.all():
-            rows = np.flatnonzero(kept)
-            table, target = table.take(rows), target[rows]
-            weights = None if weights is None else weights[rows]
+        self.n_unlabelled_ = 0
+        if len(rows.table) < 2:
+            raise ValueError(
+                f"Learning takes 2 rows or more, but X has {len(rows.table)} sample(s)."
+            )
+        if fresh := not self._carries_on():
+            self.target_name_ = rows.target_name
+            self._learn_classes(rows.y)
+        table, target, weights, _ = self._usable(rows)
+        if not len(table):
+            raise ValueError("No row has a target: y holds nothing but NaN or blanks.")
+        self._learn_target(target, weights, fresh)
         if fresh:
-            self._learn_target(target, weights)
             self.encoder_ = Encoder.learn(table, self._hints(table), target, weights)
-            self.target_name_ = None if getattr(y, "name", None) is None else str(y.name)
             self._note_names()
-        examples = Examples(
-            self._encode(table), self._for_engine(target), self._weigh(target, weights)
-        )
-        return _without_weightless(examples)
+
+    def _usable(self, rows: Rows) -> tuple[Table, Numbers, Numbers | None, int]:
+        """The rows that have a target and a weight, and the number that have no target."""
+        target, labelled = self._read_target(rows)
+        kept = labelled if rows.weights is None else labelled & (rows.weights > 0)
+        if not kept.all():
+            rows, target = rows.take(np.flatnonzero(kept)), target[kept]
+        return rows.table, target, rows.weights, len(labelled) - int(np.count_nonzero(labelled))
+
+    def _examples(self, rows: Rows) -> Examples:
+        table, target, weights, unlabelled = self._usable(rows)
+        self.n_unlabelled_ += unlabelled
+        examples = Examples(self._encode(table), *self._for_engine(target, weights))
+        if examples.weights is None or examples.weights.all():
+            return examples
+        return subset(examples, examples.weights > 0)
 
     def _note_names(self) -> None:
         self.n_features_in_ = len(self.encoder_.columns)
@@ -113,14 +137,15 @@ class BaseTable(BaseEstimator, ABC):  # type: ignore[misc]
         if self.encoder_.named:
             self.feature_names_in_ = np.array(list(self.encoder_.columns), object)
 
-    def _in_memory(self, examples: Examples) -> Course:
-        members = len(self.networks_) if self._carries_on() else self._wishes().members()
-        return InMemory(examples, members, self._seed, self._threads(), self.optimizer is not None)
+    def _in_memory(self, rows: Rows) -> Parts:
+        return InMemory(self._examples(rows), self._seed, whole=self.optimizer is not None)
 
-    def _begin(self, course: Course) -> Run:
-        recipe = plan(
-            self._wishes(), self.encoder_, self._output_units(), course.rows, bool(course.folds)
-        )
+    def _begin(self, parts: Parts, kind: Callable[..., Course] = Course) -> Run:
+        if self.n_unlabelled_:
+            warnings.warn(f"Left out {self.n_unlabelled_:,} row(s) with no target.", stacklevel=3)
+        wishes = self._wishes()
+        course = kind(parts, wishes.members(), self._threads(), validated=self.optimizer is None)
+        recipe = plan(wishes, self.encoder_, self._output_units(), parts.rows, bool(course.folds))
         run = Run(recipe, course, self._seed)
         if self._carries_on():
             shapes = [network.sizes for network in self.networks_]
@@ -132,13 +157,13 @@ class BaseTable(BaseEstimator, ABC):  # type: ignore[misc]
                 member.start_from(network._model)
         return run
 
-    def _complete(self, run: Run, after_round: Callable[[Run], None] = lambda run: None) -> None:
+    def _complete(self, run: Run, after_round: Callable[[], None] = lambda: None) -> None:
         curves = run.curves
         bar = ProgressBar(run.recipe.epochs, self.verbose)
         try:
             while not run.finished():
                 run.advance()
-                after_round(run)
+                after_round()
                 bar.show(curves.epochs[-1], curves.validation_errors or curves.errors)
         finally:
             bar.close()
@@ -176,23 +201,13 @@ class BaseTable(BaseEstimator, ABC):  # type: ignore[misc]
     def _encode(self, X: Any) -> Numbers:
         return self.encoder_.encode(self._matching(X), self._hints())
 
-    def _mean_outputs(self, inputs: Numbers) -> Numbers:
+    def _answers(self, inputs: Numbers) -> Numbers:
         rows, total = np.ascontiguousarray(inputs), np.zeros((len(inputs), self._output_units()))
         for network in self.networks_:
             total += network.predict(rows, settings.threads(self))
-        return total / len(self.networks_)
+        return self._interpret(total / len(self.networks_))
 
-    def _outputs(self, X: Any) -> Numbers:
+    def _predict(self, X: Any) -> Numbers:
         check_is_fitted(self)
         parts = self.encoder_.encode_parts(self._matching(X), self._hints())
-        return np.concatenate(
-            [np.empty((0, self._output_units())), *map(self._mean_outputs, parts)]
-        )
-
-
-def _without_weightless(examples: Examples) -> Examples:
-    if examples.weights is None or examples.weights.all():
-        return examples
-    if not examples.weights.any():
-        raise ValueError("Every row that has a target has a weight of zero.")
-    return subset(examples, examples.weights > 0)
+        return np.concatenate([np.empty((0, self._output_units())), *map(self._answers, parts)])

@@ -50,6 +50,15 @@ class Vocabulary:
         """The highest code."""
         return max(self.codes.values(), default=UNKNOWN)
 
+    def spellings(self) -> dict[str, int]:
+        """For a program that can only compare bytes: each category in the usual cases too."""
+        forms = (
+            form(text) for text in self.codes for form in (str.upper, str.title, str.capitalize)
+        )
+        return {
+            text: self.codes[key(text)] for text in forms if key(text) in self.codes
+        } | self.codes
+
     def encode(self, cells: Cells) -> Numbers:
         texts, codes = texts_of(cells), self.codes
         found = [

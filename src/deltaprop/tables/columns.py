@@ -1,7 +1,6 @@
 """What each column means. This is decided once, in training, and stored with the model."""
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +9,6 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 import pyarrow as pa
 
-from deltaprop.engine import host
 from deltaprop.engine.layout import Numbers
 from deltaprop.tables import counters, dates, numbers
 from deltaprop.tables.categories import FEW_CATEGORIES, MOST_CATEGORIES, key
@@ -48,7 +46,7 @@ class Hints:
         for name, kind in self.kinds.items():
             if kind not in KINDS:
                 raise ValueError(
-                    f"The column {quote(name)} cannot be {quote(kind)}. Choose from {listing(KINDS)}."
+                    f"The column {quote(name)} can be {listing(KINDS)}, not {quote(kind)}."
                 )
 
 
@@ -70,11 +68,8 @@ class Interpreter:
         """`target` holds floats, or the classes' places as integers."""
         table = self.table
         kinds = {table.find(name): kind for name, kind in self.hints.kinds.items()}
-        with ThreadPoolExecutor(host.cores()) as pool:
-            decisions = pool.map(
-                lambda name: self._decide(name, kinds.get(name), target), table.columns
-            )
-            columns = dict(zip(table.columns, decisions, strict=True))
+        made = table.each(lambda name: self._decide(name, kinds.get(name), target), table.columns)
+        columns = dict(zip(table.columns, made, strict=True))
         if all(column.kind == "ignored" for column in columns.values()):
             for name, column in columns.items():
                 if column.unit is not None:  # so it holds numbers
@@ -90,8 +85,7 @@ class Interpreter:
                 values, day_first = dates.read_dates(cells, given)
                 return values, replace(column, day_first=day_first)
             spelling = numbers.Spelling(hints.decimal or column.decimal, column.unit)
-            usual = self._usual_mark if _is_text(cells) and not spelling.decimal else None
-            values, spelling = numbers.read_numbers(cells, spelling, usual)
+            values, spelling = numbers.read_numbers(cells, spelling, lambda: self._usual_mark)
             return values, replace(column, decimal=spelling.decimal, unit=spelling.unit)
 
     def guess(self, name: str) -> Kind:
@@ -105,6 +99,8 @@ class Interpreter:
             return "category"
         if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
             return "ignored"
+        if numbers.begin_plainly(cells):
+            return "number"
         texts = sample_of(cells)
         kind, clean = _looks(texts)
         if clean and len(texts.distinct) > FEW_CATEGORIES:
@@ -127,9 +123,9 @@ class Interpreter:
             return Column("ignored", "empty")
         if not missing and values.min() == values.max():
             return Column("ignored", "constant")
-        if not (given or kind == "date"):
-            if reason := counters.reason_to_ignore(name, values, target):
-                return replace(column, kind="ignored", reason=reason)
+        may_count = kind == "number" and not given
+        if may_count and (reason := counters.reason_to_ignore(name, values, target)):
+            return replace(column, kind="ignored", reason=reason)
         facts = [
             "as asked" if given else f"every cell is a {kind}",
             "with a decimal comma" if column.decimal == "," else "",

@@ -1,4 +1,4 @@
-"""Dates and times as people write them, read as seconds since 1970. With a zone, they are in UTC."""
+"""Dates and times as people write them, as seconds since 1970: in UTC, if they have a zone."""
 
 from contextlib import suppress
 from typing import Any
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deltaprop.engine.layout import Numbers
+from deltaprop.rules.rule import Real
 from deltaprop.tables.table import Cells
 from deltaprop.tables.text import CellError, Texts, as_text, choose, for_each_row, texts_of
 
@@ -75,15 +76,25 @@ def read_dates(cells: Cells, day_first: bool | None) -> tuple[Numbers, bool | No
     return for_each_row(texts, values, problem), day_first if order is None else order
 
 
-def calendar(seconds: Numbers) -> dict[str, Numbers]:
-    """The sides of a date that a target may depend on."""
+def calendar(seconds: Real) -> dict[str, Real]:
+    """The sides of a date that a target may depend on, in arithmetic that exports can follow.
+
+    Years begin in March here, so that the leap day comes last, and repeat every 400.
+    """
+
+    def whole(number: Real, divisor: int) -> Real:
+        return np.floor((number + 0.5) / divisor)
+
     days = np.floor(seconds / DAY)
-    dates = np.nan_to_num(days).astype(np.int64).view("M8[D]")
+    of_era = days + 719_468 - 146_097 * whole(days + 719_468, 146_097)
+    year = whole(of_era - whole(of_era, 1460) + whole(of_era, 36_524) - whole(of_era, 146_096), 365)
+    of_year = of_era - (365 * year + whole(year, 4) - whole(year, 100))
+    month = whole(5 * of_year + 2, 153)
     return {
         "time": seconds,
-        "day of the year": days - dates.astype("M8[Y]").astype("M8[D]").view(np.int64),
-        "day of the month": days - dates.astype("M8[M]").astype("M8[D]").view(np.int64),
-        "day of the week": (days + 3) % 7,
+        "day of the year": of_year,
+        "day of the month": of_year - whole(153 * month + 2, 5),
+        "day of the week": days + 3 - 7 * whole(days + 3, 7),
         "time of day": seconds - days * DAY,
     }
 
@@ -99,4 +110,4 @@ def _days(texts: list[str], formats: tuple[str, ...]) -> Numbers:
 
 
 def _seconds(dates: Numbers) -> Numbers:
-    return (dates.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    return np.asarray((dates.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s"))

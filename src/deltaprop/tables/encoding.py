@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from deltaprop.tables.table import Table
 MOST_KNOTS = 257  # quantiles of a number, between which its learned features are straight
 MOST_LEARNED = 100  # with more numeric columns than this, none gets learned features
 SAMPLED_CELLS, FEWEST_SAMPLED = 4_000_000, 5_000  # for the quantiles
-CELLS_AT_ONCE = 2**22
+CELLS_AT_ONCE = 2**21
 
 
 class Squash(NamedTuple):
@@ -112,18 +113,26 @@ class Encoder:
         else:
             found = dict(zip(self.columns, table.columns, strict=True))
         for part in table.parts(CELLS_AT_ONCE):
-            interpreter = Interpreter(part, hints)
             encoded = np.empty((len(self.inputs), len(part)), np.float32)
-            for name in places:
-                column = self.columns[name]
-                if name in self.vocabularies:
-                    values = self.vocabularies[name].encode(part.cells(found[name]))
-                else:
-                    values = interpreter.read(found[name], column)[0]
-                sides = _sides(column, values)
-                for place in places[name]:
-                    encoded[place] = self.inputs[place].curve(sides[self.inputs[place].side])
+            fill = partial(self._fill, encoded, Interpreter(part, hints), found)
+            part.each(fill, places.items())
             yield encoded.T
+
+    def _fill(
+        self,
+        encoded: Numbers,
+        interpreter: Interpreter,
+        found: dict[str, str],
+        job: tuple[str, list[int]],
+    ) -> None:
+        name, places = job
+        if name in self.vocabularies:
+            values = self.vocabularies[name].encode(interpreter.table.cells(found[name]))
+        else:
+            values = interpreter.read(found[name], self.columns[name])[0]
+        sides = _sides(self.columns[name], values)
+        for place in places:
+            encoded[place] = self.inputs[place].curve(sides[self.inputs[place].side])
 
 
 def _sides(column: Column, values: Numbers) -> dict[str, Numbers]:

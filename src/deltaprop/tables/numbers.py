@@ -1,5 +1,6 @@
 """Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, (12), 12-, $12 and 12 kg."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from deltaprop.engine.layout import Numbers
 from deltaprop.tables.table import Cells
 from deltaprop.tables.text import (
     MISSING,
+    SAMPLE,
     CellError,
     Texts,
     as_text,
@@ -32,6 +34,7 @@ DIGITS = {  # by the decimal mark
     ".": r"^(\d*|[1-9]\d{0,2}([,'’ ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?$",
     ",": r"^(\d*|[1-9]\d{0,2}([.'’ ]\d{3})+)(,\d+)?$",
 }
+NO_THOUSANDS = r"^-?(0[{0}]\d+|\d+[{0}](\d\d?|\d{{4,}}))(e.*)?$"  # so the mark is a decimal one
 PLAINLY_MISSING = sorted({form(word) for word in MISSING for form in (str, str.upper, str.title)})
 DOUBT = (
     "could have a decimal comma or a thousands separator. Give the decimal mark: decimal=',' or "
@@ -79,8 +82,20 @@ def readings(texts: Texts, unit: str | None = None) -> Readings:
     return Readings(by_mark, unit)
 
 
+def begin_plainly(cells: Cells) -> bool:
+    """Whether these cells begin with many bare numbers, so that any other is a stray."""
+    with suppress(pa.ArrowInvalid):
+        numbers = _cast(as_text(cells[:SAMPLE]))
+        return (
+            len(cells) <= SAMPLE
+            or len(np.unique(numbers)) > SAMPLE / 4
+            or bool(_cast(as_text(cells)).size)
+        )
+    return False
+
+
 def read_numbers(
-    cells: Cells, spelling: Spelling, usual_mark: str | None = None
+    cells: Cells, spelling: Spelling, usual_mark: Callable[[], str | None]
 ) -> tuple[Numbers, Spelling]:
     """Give float64s, NaN where one is missing, and how they were spelled.
 
@@ -93,19 +108,26 @@ def read_numbers(
         values = _cast(cells)
     else:
         values, spelling = _read_text(as_text(cells), spelling, usual_mark)
-    if np.isinf(values).any():
-        raise CellError(
-            int(np.isinf(values).argmax()), "is infinite. Correct it, or leave it empty"
-        )
+    if (infinite := np.isinf(values)).any():
+        raise CellError(int(infinite.argmax()), "is infinite. Correct it, or leave it empty")
     return values, spelling._replace(unit=spelling.unit or "")
 
 
-def _read_text(cells: Any, spelling: Spelling, usual_mark: str | None) -> tuple[Numbers, Spelling]:
-    with suppress(CellError, pa.ArrowInvalid):  # most columns need no more than Arrow's own parser
-        found = _read_texts(sample_of(cells), spelling, usual_mark)[1]
-        if not found.unit:
-            return _read_plain(cells, found.decimal or usual_mark or "."), found
-    return _read_texts(texts_of(cells).tidied(), spelling, usual_mark)
+def _read_text(
+    cells: Any, spelling: Spelling, usual_mark: Callable[[], str | None]
+) -> tuple[Numbers, Spelling]:
+    """Most columns need no more than Arrow's own parser, once the decimal mark is known."""
+    evident = (mark for mark in ".," if matches(cells[:SAMPLE], NO_THOUSANDS.format(mark)).any())
+    with suppress(pa.ArrowInvalid):
+        if mark := spelling.decimal or next(evident, None):
+            return _read_plain(cells, mark), spelling._replace(decimal=mark)
+        if not pc.any(pc.match_substring(cells, ".")).as_py():
+            return _read_plain(cells, "."), spelling
+    with suppress(CellError, pa.ArrowInvalid):
+        found = _read_texts(sample_of(cells), spelling, usual_mark())[1]
+        if found.decimal and not found.unit:
+            return _read_plain(cells, found.decimal), found
+    return _read_texts(texts_of(cells).tidied(), spelling, usual_mark())
 
 
 def _read_plain(cells: Any, mark: str) -> Numbers:
@@ -123,11 +145,11 @@ def _read_texts(
     found = readings(texts, spelling.unit)
     (point, comma), counts, given = found.by_mark.values(), texts.counts(), spelling.decimal
     likely = usual_mark
-    for mark, other in (".,", ",."):
-        marked = matches(texts.distinct, f"[{mark}]")
+    for sign, other in ((".", ","), (",", ".")):
+        marked = matches(texts.distinct, f"[{sign}]")
         # Whoever writes 2.100 for 2.1 writes 567.000, not 567. So here the mark groups thousands.
         if (
-            matches(texts.distinct, rf"[{mark}]\d\d0\b").any()
+            matches(texts.distinct, rf"[{sign}]\d\d0\b").any()
             and (found.readable() & ~marked).any()
         ):
             likely = likely or other

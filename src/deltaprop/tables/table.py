@@ -3,19 +3,23 @@
 import difflib
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from deltaprop.engine import host
 from deltaprop.engine.layout import Numbers
 
 MOST_COLUMNS = 20_000
+THREADED_ROWS = 10_000
 LONGEST_QUOTE = 60  # characters of a cell or a name, in a message
 
+Result = TypeVar("Result")
 Cells: TypeAlias = Any
 """One column: a NumPy array of numbers, or an Arrow array of anything else."""
 
@@ -26,7 +30,7 @@ class Table:
     """Arrays of NumPy, pandas or Arrow. Each is converted when it is used, to save memory."""
     places: Any
     """What messages call each row: a pandas index, or an array."""
-    place_word: str = "row"
+    describe: Callable[[Any], str] = "row {}".format
     named: bool = True
     """Whether the names were given. If not, columns are matched by position."""
 
@@ -37,7 +41,7 @@ class Table:
         return as_cells(self.columns[name])
 
     def where(self, row: int) -> str:
-        return f"{self.place_word} {self.places[row]}"
+        return self.describe(self.places[row])
 
     def take(self, rows: Numbers | slice) -> "Table":
         def part(array: Any) -> Any:
@@ -46,16 +50,39 @@ class Table:
         columns = {name: part(column) for name, column in self.columns.items()}
         return replace(self, columns=columns, places=part(self.places))
 
+    def excluding(self, places: Any) -> "Table":
+        unwanted = np.isin(self.places, places)
+        return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self
+
     def parts(self, most_cells: int) -> Iterator["Table"]:
-        rows = max(most_cells // len(self.columns), 1)
+        rows = max(most_cells // len(self.columns), 1024)
         for first in range(0, len(self), rows):
             yield self if len(self) <= rows else self.take(slice(first, first + rows))
+
+    def each(self, work: Callable[[Any], Result], jobs: Iterable[Any]) -> list[Result]:
+        """Do a job for each column: on all cores, if there are enough rows to repay threads."""
+        if len(self) < THREADED_ROWS:
+            return list(map(work, jobs))
+        with ThreadPoolExecutor(host.cores()) as pool:
+            return list(pool.map(work, jobs))
 
     def only(self, names: Iterable[str]) -> "Table":
         return replace(self, columns={name: self.columns[name] for name in names})
 
     def without(self, name: str) -> "Table":
         return self.only(other for other in self.columns if other != name)
+
+    def like(self, names: Sequence[str], what: str) -> "Table":
+        """This part of a larger table, with the names and order of columns that the first has."""
+        try:
+            columns = {name: self.columns[self.find(name)] for name in names}
+            if len(self.columns) != len(names):
+                raise ValueError(f"It has {listing(self.columns)}, and not {listing(names)}.")
+        except ValueError as error:
+            raise ValueError(
+                f"The columns of {what} differ from the first part's. {error}"
+            ) from None
+        return replace(self, columns=columns)
 
     def find(self, name: str) -> str:
         """The table's own spelling of a column's name."""
@@ -100,11 +127,23 @@ def as_table(X: Any) -> Table:
     return Table(by_name(texts, arrays), places, named=named)
 
 
+def joined(parts: Sequence[Table]) -> Table:
+    """Tables with the same columns, as one. Their arrays must be Arrow's, or hold numbers."""
+    columns = {}
+    for name in parts[0].columns:
+        arrays = [part.columns[name] for part in parts]
+        arrays = [a if isinstance(a, pa.ChunkedArray) else pa.chunked_array([a]) for a in arrays]
+        if len({array.type for array in arrays}) > 1:
+            arrays = [array.cast(pa.large_string()) for array in arrays]
+        columns[name] = pa.chunked_array([c for a in arrays for c in a.chunks], arrays[0].type)
+    return replace(parts[0], columns=columns, places=np.concatenate([p.places for p in parts]))
+
+
 def _as_matrix(X: Any) -> Numbers:
     if hasattr(X, "tocsr"):
         raise TypeError("X is a sparse matrix. Use MLPClassifier or MLPRegressor, or X.toarray().")
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), None, X.data.astype(object))
+        X = np.ma.filled(X.astype(object), np.nan)
     matrix = np.asarray(X, object if isinstance(X, list | tuple) else None)
     if matrix.ndim != 2:
         raise ValueError(

@@ -1,14 +1,14 @@
-"""The column to predict: classes, or numbers. A row without a value in it cannot be learned from."""
+"""The column to predict: classes, or numbers. A row without one cannot be learned from."""
 
-import warnings
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import column_or_1d
 
 from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
+from deltaprop.tables.categories import key
 from deltaprop.tables.columns import Column, Hints, Interpreter
 from deltaprop.tables.table import Table, fold
 
@@ -39,37 +39,18 @@ class Scale(NamedTuple):
         return cls(low + mean * unit, spread * unit, lowest, highest, bool(distinct[0] < 0))
 
     def standardise(self, values: Numbers) -> Numbers:
-        return (np.clip(values, self.lowest, self.highest) - self.mean) / (self.spread or 1)
+        usual: Numbers = np.clip(values, self.lowest, self.highest)
+        return (usual - self.mean) / (self.spread or 1)
 
     def restore(self, standard: Real) -> Real:
         values = self.mean + self.spread * standard
         return values if self.signed else np.maximum(values, 0.0)
 
 
-def as_vector(y: Any, table: Table) -> Any:
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if isinstance(y, list | tuple) and len({type(label) for label in y}) > 1:
-        y = pd.Series(y)  # NumPy would make text of NaN
-    if isinstance(y, pd.Series) and y.hasnans:  # keeps whole numbers whole
-        y = y.astype(object)
-    vector = np.asarray(y)
-    if vector.ndim != 1:
-        vector = column_or_1d(vector, warn=True)
-    if len(vector) != len(table):
-        raise ValueError(f"X has {len(table):,} rows, but y has {len(vector):,}.")
-    return vector
-
-
-def read_labels(y: Numbers) -> tuple[Numbers, Numbers]:
-    """The classes in order, and each row's place among them: −1 if it has no label."""
-    codes, distinct = pd.factorize(y)
-    texts = [label for label in distinct[: MOST_CLASSES * 2] if isinstance(label, str)]
-    absent = {text for text in texts if fold(text) in NO_LABEL}
-    # NA is North America among codes such as EU, and otherwise how R writes "not available".
-    if not all(text.isupper() and len(text) > 1 for text in set(texts) - absent):
-        absent |= {text for text in texts if text.strip() == "NA"}
-    kept = np.flatnonzero(~pd.Index(distinct, object).isin(absent))
+def find_classes(y: Numbers) -> Numbers:
+    """The labels as they were given, in order."""
+    distinct = pd.factorize(y)[1]
+    kept = np.setdiff1d(np.arange(len(distinct)), absent_among(distinct))
     classes = (
         np.asarray(pd.Index(distinct[kept]).infer_objects())
         if y.dtype == object
@@ -80,33 +61,46 @@ def read_labels(y: Numbers) -> tuple[Numbers, Numbers]:
         and not (np.isfinite(classes) & (classes == classes.round())).all()
     ):
         raise ValueError(
-            "Unknown label type: the target is continuous, so it has no classes. Use TableRegressor "
-            "in Python, or --task regression on the command line."
+            "Unknown label type: the target is continuous, so it has no classes. Use "
+            "TableRegressor in Python, or --task regression on the command line."
         )
     if len(classes) > MOST_CLASSES:
         raise ValueError(
             f"The target has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}."
         )
     try:
-        order = np.argsort(classes)
+        return np.sort(classes)
     except TypeError:  # such as 1, 2 and "many"
-        order = np.argsort(classes.astype(str))
-    places = np.full(len(distinct) + 1, -1)
-    places[kept[order]] = np.arange(len(classes))
-    return classes[order], places[codes]
+        return np.array(sorted(classes, key=str), object)
 
 
-def read_values(y: Numbers, table: Table, hints: Hints) -> Numbers:
+def absent_among(labels: Numbers) -> list[int]:
+    """Which of these distinct labels say that there is none."""
+    if labels.dtype.kind not in "OU":
+        return []
+    texts = {n: label.strip() for n, label in enumerate(labels) if isinstance(label, str)}
+    absent = {n for n, text in texts.items() if text.lower() in NO_LABEL}
+    # NA is North America among codes such as EU, and otherwise how R writes "not available".
+    if not all(text.isupper() and len(text) > 1 for n, text in texts.items() if n not in absent):
+        absent |= {n for n, text in texts.items() if text == "NA"}
+    return sorted(absent)
+
+
+def places_among(classes: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
+    """Each row's place among known classes, or −1; and whether it has a label at all.
+
+    A label that is no class as it stands may be one in another case, or a number held as text.
+    """
+    codes, distinct = pd.factorize(y)
+    exact = {label: place for place, label in enumerate(pd.Index(classes, object))}
+    alike = {key(str(label)): place for label, place in exact.items()}
+    labels = [*pd.Index(distinct, object), ""]
+    places = np.array([exact.get(label, alike.get(key(str(label)), -1)) for label in labels])
+    absent = np.array([fold(str(label)) in (*NO_LABEL, "na") for label in labels])
+    return places[codes], ((places >= 0) | ~absent)[codes]
+
+
+def read_values(y: Numbers, name: str, table: Table, hints: Hints) -> Numbers:
     """float64, with NaN for a row without a value."""
-    column = Table({"y": y}, table.places, table.place_word)
-    return Interpreter(column, hints).read("y", Column("number", ""))[0]
-
-
-def count_unlabelled(labelled: Numbers) -> int:
-    missing = len(labelled) - int(np.count_nonzero(labelled))
-    if missing == len(labelled):
-        raise ValueError("No row has a value for the target: y holds nothing but NaN or blanks.")
-    if missing:
-        message = f"{missing:,} of {len(labelled):,} rows have no target, and are left out."
-        warnings.warn(message, stacklevel=4)
-    return missing
+    whole = replace(table, columns=table.columns | {name: y})
+    return Interpreter(whole, hints).read(name, Column("number", ""))[0]

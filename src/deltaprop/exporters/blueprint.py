@@ -1,0 +1,65 @@
+"""What any of the five kinds of model computes, in the terms that the formats share."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from deltaprop.engine.layout import Model, Numbers, all_finite
+from deltaprop.network import Network
+from deltaprop.rules.activations import Custom
+
+if TYPE_CHECKING:
+    from deltaprop.tables.encoding import Encoder
+    from deltaprop.tables.targets import Scale
+
+MEANINGS = {  # of a table model's inputs
+    "number": "a number; NaN if missing",
+    "date": "a date, as seconds since 1970 (in UTC, if it has a zone); NaN if missing",
+    "category": "a category in UTF-8, spelled as in training; empty if missing",
+}
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    kind: str
+    models: list[Model]  # their outputs are averaged
+    classes: Numbers | None = None  # with two classes and one output, that is the second's chance
+    encoder: "Encoder | None" = None
+    scale: "Scale | None" = None
+    multilabel: bool = False
+
+    @classmethod
+    def of(cls, model: Any) -> "Blueprint":
+        if isinstance(model, Network):
+            return cls("Network", [_exportable(model)])
+        from sklearn.utils.validation import check_is_fitted
+
+        from deltaprop.estimators.fitted import FittedMLP
+        from deltaprop.estimators.tabular import BaseTable
+
+        kind, classes = type(model).__name__, getattr(model, "classes_", None)
+        if isinstance(model, BaseTable):
+            check_is_fitted(model)
+            models = [_exportable(network) for network in model.networks_]
+            return cls(kind, models, classes, model.encoder_, getattr(model, "scale_", None))
+        if not isinstance(model, FittedMLP):
+            raise TypeError(f"Only deltaprop's own models can be exported, not a {kind}.")
+        models = [_exportable(model.network_)]
+        if classes is not None and len(classes) < 2:
+            raise ValueError("A classifier that knows only one class is not exported.")
+        multilabel = classes is not None and model._is_multilabel()
+        return cls(kind, models, None if multilabel else classes, multilabel=multilabel)
+
+    def is_binary(self) -> bool:
+        return self.classes is not None and self.models[0].sizes[-1] == 1
+
+
+def _exportable(network: Network) -> Model:
+    model = network._model
+    model.cut_absent_connections()
+    if any(isinstance(activation, Custom) for activation in model.activations):
+        raise ValueError(
+            "A model with your own (Custom) activation cannot be exported: it is Python."
+        )
+    if not all_finite(model.parameters.flat):
+        raise ValueError("The network's weights hold NaN or infinity, so it is not exported.")
+    return model

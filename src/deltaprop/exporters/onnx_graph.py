@@ -1,0 +1,208 @@
+"""A model as an ONNX graph."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deltaprop.engine import embedding
+from deltaprop.engine.layout import Model, Numbers
+from deltaprop.exporters.blueprint import MEANINGS, Blueprint
+from deltaprop.exporters.formulas import OPERATIONS, Term
+from deltaprop.extras import require_extra
+from deltaprop.rules.activations import Softmax
+
+with require_extra("onnx"):
+    from onnx import helper, numpy_helper
+
+if TYPE_CHECKING:
+    from deltaprop.tables.encoding import Encoder, Polyline
+
+OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8
+LARGEST = 2**31 - 2**20  # bytes: protobuf's limit
+DOUBLE = np.dtype(np.float64)
+
+
+class Graph:
+    """Each method adds nodes, and gives the name of their result."""
+
+    def __init__(self, taken: Sequence[str]) -> None:
+        """`taken` are the inputs' names, which a user chose."""
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
+        self._taken, self._scalars = set(taken), dict[tuple[float, str], str]()
+
+    def name(self, wish: str) -> str:
+        while wish in self._taken:
+            wish += "_"
+        self._taken.add(wish)
+        return wish
+
+    def add(self, operator: str, *inputs: str | Numbers, **attributes: Any) -> str:
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+        result = self.name(f"{operator}_{len(self.nodes)}")
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def constant(self, array: Numbers) -> str:
+        name = self.name(f"constant_{len(self.constants)}")
+        self.constants.append(numpy_helper.from_array(np.asarray(array, order="C"), name))
+        return name
+
+    def cast(self, value: str, dtype: Any) -> str:
+        return self.add("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def apply(self, formula: Callable[[Any], Any], value: str, dtype: Any) -> str:
+        given = Term(value)
+        result, names = formula(given), {id(given): value}
+        for term in result.steps():
+            operands = [names.get(id(each)) or self._scalar(each, dtype) for each in term.operands]
+            if term.operation == "erf":  # which runtimes have only for floats
+                names[id(term)] = self.cast(self.add("Erf", self.cast(operands[0], "f")), dtype)
+            else:
+                names[id(term)] = self.add(OPERATIONS[term.operation].onnx, *operands)
+        return names[id(result)]
+
+    def give(self, wish: str, value: str, dtype: Any, *shape: int) -> None:
+        self.nodes.append(helper.make_node("Identity", [value], [name := self.name(wish)]))
+        self.outputs.append(_described(name, dtype, shape))
+
+    def _scalar(self, number: float, dtype: Any) -> str:
+        if (key := (number, np.dtype(dtype).name)) not in self._scalars:
+            self._scalars[key] = self.constant(np.array(number, dtype))
+        return self._scalars[key]
+
+
+def as_onnx(blueprint: Blueprint) -> bytes:
+    first, encoder = blueprint.models[0], blueprint.encoder
+    if sum(model.parameters.flat.nbytes for model in blueprint.models) > LARGEST:
+        raise ValueError("The model is over 2 GB, which is the most that one ONNX file holds.")
+    graph = Graph(encoder.used() if encoder else ["X"])
+    if encoder:
+        inputs = _encode(graph, encoder)
+    else:
+        graph.inputs.append(_described(inputs := "X", first.dtype, first.sizes[:1]))
+    outputs = [_forward(graph, model, inputs) for model in blueprint.models]
+    _answer(graph, blueprint, graph.add("Mean", *outputs) if outputs[1:] else outputs[0])
+    whole = helper.make_graph(
+        graph.nodes, blueprint.kind, graph.inputs, graph.outputs, graph.constants
+    )
+    domains = {node.domain for node in graph.nodes}
+    opsets = [helper.make_opsetid(name, OPSETS[name]) for name in OPSETS if name in domains]
+    model = helper.make_model(
+        whole, opset_imports=opsets, ir_version=IR_VERSION, producer_name="deltaprop"
+    )
+    if blueprint.classes is not None:
+        helper.set_model_props(model, {"classes": json.dumps([str(c) for c in blueprint.classes])})
+    return bytes(model.SerializeToString())
+
+
+def _described(name: str, dtype: Any, shape: Sequence[int]) -> Any:
+    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return helper.make_tensor_value_info(name, kind, ["rows", *shape])
+
+
+def _encode(graph: Graph, encoder: "Encoder") -> str:
+    from deltaprop.tables.dates import calendar
+    from deltaprop.tables.encoding import Squash
+
+    values = {}
+    for name in encoder.used():
+        if not name:
+            raise ValueError("An ONNX input needs a name, but one of the columns has none.")
+        words = encoder.vocabularies.get(name)
+        graph.inputs.append(_described(name, object if words else DOUBLE, ()))
+        graph.inputs[-1].doc_string = MEANINGS[encoder.columns[name].kind]
+        value = name
+        if words:
+            texts, codes = zip(*words.spellings().items(), strict=True)
+            table = {"keys_strings": texts, "values_int64s": codes, "default_int64": 0}
+            value = graph.cast(
+                graph.add("LabelEncoder", name, domain="ai.onnx.ml", **table), DOUBLE
+            )
+        values[name] = graph.add("Unsqueeze", value, np.array([1]))
+    inputs = []
+    for name, side, curve, _ in encoder.inputs:
+        x = graph.apply(lambda x: calendar(x)[side], values[name], DOUBLE) if side else values[name]  # noqa: B023 (used at once)
+        if isinstance(curve, Squash):
+            inputs.append(graph.apply(curve.formula, x, DOUBLE))
+        else:
+            inputs.append(_interpolate(graph, curve, x))
+    return graph.cast(graph.add("Concat", *inputs, axis=1), np.float32)
+
+
+def _interpolate(graph: Graph, curve: "Polyline", x: str) -> str:
+    """The first point's height, and as much of each stretch's rise as x has passed."""
+    xs, ys = np.array(curve.xs), np.array(curve.ys)
+    y = graph.constant(np.array(ys[0]))
+    if len(xs) > 1:
+        passed = graph.add("Div", graph.add("Sub", x, xs[:-1]), np.diff(xs))
+        shares = graph.add("Clip", passed, np.array(0.0), np.array(1.0))
+        y = graph.add("Add", graph.add("MatMul", shares, np.diff(ys)[:, np.newaxis]), y)
+    return graph.add("Where", graph.add("Equal", x, x), y, np.array(curve.missing))
+
+
+def _look_up(graph: Graph, model: Model, inputs: str) -> str:
+    """The first layer: the plain inputs, and then the learned features."""
+    grids, plain = embedding.directory(model.embedded, model.dtype), model.plain_inputs()
+    owners = grids.owners()
+    table = graph.constant(model.parameters.parts()["table"].reshape(-1, embedding.WIDTH))
+    places = graph.add("Mul", graph.add("Gather", inputs, plain + owners, axis=1), grids.stretches)
+    cells = graph.add("Min", graph.add("Floor", places), grids.cells - 1)
+    beyond = graph.add("Unsqueeze", graph.add("Sub", places, cells), np.array([2]))
+    cells, firsts = graph.cast(cells, np.int64), grids.offsets[:-1] // embedding.WIDTH
+    below, above = (graph.add("Gather", table, graph.add("Add", cells, firsts + n)) for n in (0, 1))
+    found = graph.add("Add", below, graph.add("Mul", beyond, graph.add("Sub", above, below)))
+    gains = (owners == np.arange(len(model.embedded))[:, np.newaxis]) * grids.gains
+    features = graph.add(
+        "Flatten", graph.add("Einsum", found, gains, equation="rgw,ig->riw"), axis=1
+    )
+    if not plain:
+        return features
+    return graph.add(
+        "Concat", graph.add("Gather", inputs, np.arange(plain), axis=1), features, axis=1
+    )
+
+
+def _forward(graph: Graph, model: Model, inputs: str) -> str:
+    y, planes = _look_up(graph, model, inputs) if model.embedded else inputs, model.parameters
+    for rule, weights, biases in zip(
+        model.activations, planes.weights(), planes.biases(), strict=True
+    ):
+        z = graph.add("Gemm", y, weights[0], biases[0])
+        y = (
+            graph.add("Softmax", z, axis=1)
+            if rule == Softmax()
+            else graph.apply(rule.value, z, model.dtype)
+        )
+    return y
+
+
+def _answer(graph: Graph, blueprint: Blueprint, y: str) -> None:
+    dtype, width, classes = (
+        blueprint.models[0].dtype,
+        blueprint.models[0].sizes[-1],
+        blueprint.classes,
+    )
+    if blueprint.scale:
+        y = graph.apply(blueprint.scale.restore, graph.cast(y, DOUBLE), DOUBLE)
+        graph.give("value", graph.add("Squeeze", y, np.array([1])), DOUBLE)
+    elif blueprint.multilabel:
+        graph.give(
+            "label", graph.cast(graph.apply(lambda y: y > 0.5, y, dtype), np.int64), np.int64, width
+        )
+        graph.give("probabilities", y, dtype, width)
+    elif classes is not None:
+        if blueprint.is_binary():
+            y = graph.add("Concat", graph.apply(lambda y: 1 - y, y, dtype), y, axis=1)
+        labels = (
+            classes if classes.dtype.kind in "biuf" else np.array(list(map(str, classes)), object)
+        )
+        best = graph.add("ArgMax", y, axis=1, keepdims=0)
+        graph.give("label", graph.add("Gather", labels, best), labels.dtype)
+        graph.give("probabilities", y, dtype, len(labels))
+    else:
+        graph.give("output" if blueprint.kind == "Network" else "value", y, dtype, width)

@@ -1,0 +1,167 @@
+"""Delimited text, a block of lines at a time.
+
+The standard library's reader says what the cells are, and on which line. A block with nothing
+unusual in it goes to Arrow's, which gives the same cells ten times sooner.
+"""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from deltaprop.engine.layout import Numbers
+from deltaprop.files.heading import HEAD, Heading, Options, Record, find_heading, usual_width
+from deltaprop.tables.table import Table, by_name, quote
+from deltaprop.tables.text import flags
+
+BLOCK = 2**23  # characters; no line may be longer
+SEPARATORS = "\t;|,"  # of two that fit, the earlier is the less likely to be part of a cell
+SPELLED_OUT = {"tab": "\t", r"\t": "\t", "space": " "}
+
+
+def read_delimited(text: TextIO, options: Options) -> Iterator[Table]:
+    block = _next_block(text).removeprefix("\ufeff")
+    lines = list(islice(io.StringIO(block), HEAD + (options.header or 0)))
+    separator = SPELLED_OUT.get(options.separator or "", options.separator) or _sniff(
+        lines, options
+    )
+    if len(separator) != 1 or not separator.isascii() or separator in '"\n\r':
+        raise ValueError(
+            f"The separator must be one character, 'tab' or 'space', not {quote(separator)}."
+        )
+    from_r = separator.isspace() or block.startswith('"')
+    heading = find_heading(_head(lines, separator, options), options, row_names=from_r)
+    done = heading.last_line
+    block = block[sum(map(len, lines[:done])) :]
+    while block := block or _next_block(text):
+        cutter = _Cutter(separator, heading, options, done)
+        columns, places, done = cutter.quickly(block) or cutter.carefully(block, text)
+        table = Table(by_name(heading.names, columns), places, "line {}".format, heading.named)
+        yield _without_blank_rows(table)
+        block = ""
+
+
+def _next_block(text: TextIO) -> str:
+    block, rest = text.read(BLOCK), text.readline(BLOCK)
+    if len(rest) == BLOCK:
+        raise ValueError(f"A line is over {BLOCK:,} characters long. Is this a table?")
+    return block + rest
+
+
+def _reader(lines: Iterable[str], separator: str) -> Any:
+    if separator == " ":  # columns that are lined up, by any mix of spaces and tabs
+        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _head(lines: list[str], separator: str, options: Options) -> list[Record]:
+    reader, records, line = _reader(lines, separator), [], 1
+    with suppress(csv.Error):  # it will be met again, among the rows
+        for cells in reader:
+            if Record(line, cells).filled() and line not in options.skip:
+                records.append(Record(line, cells))
+            line = reader.line_num + 1
+    return records
+
+
+def _sniff(lines: list[str], options: Options) -> str:
+    def regularity(separator: str) -> float:
+        records = [r for r in _head(lines, separator, options) if r.line >= (options.header or 0)]
+        width = usual_width(records) if records else 1
+        fits = [len(r.fitted(width).cells) == width for r in records]
+        return float(np.mean(fits)) if width > 1 else 0
+
+    scores = {separator: regularity(separator) for separator in SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    if scores[best] < 0.2 and regularity(" ") > 0.9:
+        return " "
+    return best if scores[best] else ","
+
+
+class _Cutter:
+    """Each way gives the columns, each row's line, and the last line that was read."""
+
+    def __init__(self, separator: str, heading: Heading, options: Options, done: int) -> None:
+        self.separator, self.width, self.done = separator, len(heading.names), done
+        self.skip = options.skip
+
+    def quickly(self, block: str) -> tuple[list[Any], Numbers, int] | None:
+        data = block.encode()
+        count = np.count_nonzero(np.frombuffer(data, np.uint8) == 10) + (data[-1] != 10)
+        lines = np.arange(self.done + 1, self.done + 1 + count)
+        if self.separator == " " or np.isin(self.skip, lines).any():
+            return None
+        if '"' in block and (block.count('"') % 2 or f'{self.separator} "' in block):
+            return None
+        names = [str(place) for place in range(self.width)]
+        with suppress(pa.ArrowInvalid):
+            cells = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(column_names=names, block_size=BLOCK // 4),
+                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+                ),
+            )
+            if len(cells) == count:  # so no cell spans lines
+                return cells.columns, lines, int(lines[-1])
+        return None
+
+    def carefully(self, block: str, rest: TextIO) -> tuple[list[Any], Numbers, int]:
+        """A quoted cell may run on past the block's end."""
+        lines = io.StringIO(block).readlines()
+        reader, records, line = _reader(chain(lines, rest), self.separator), [], self.done + 1
+        try:
+            while reader.line_num < len(lines):
+                record = Record(line, next(reader)).fitted(self.width)
+                line = self.done + reader.line_num + 1
+                if line > record.line + 1:
+                    self._check_quotes(record)
+                if record.line in self.skip:
+                    continue
+                if len(record.cells) == self.width:
+                    records.append(record)
+                elif record.filled():
+                    raise self._misfit(record)
+        except csv.Error:
+            raise _unclosed(line) from None
+        by_column = (
+            list(zip(*(record.cells for record in records), strict=True)) or [()] * self.width
+        )
+        columns = [pa.chunked_array([cells], pa.string()) for cells in by_column]
+        return columns, np.array([record.line for record in records], np.int64), line - 1
+
+    def _check_quotes(self, record: Record) -> None:
+        """A stray quote would swallow the rows below it as one cell."""
+        for cell in record.cells:
+            inner = [line for line in cell.split("\n")[1:] if line.strip()]
+            rowlike = [line.count(self.separator) == self.width - 1 for line in inner]
+            if inner and 2 * sum(rowlike) > len(inner) and (self.width > 2 or len(inner) > 1):
+                raise _unclosed(record.line)
+
+    def _misfit(self, record: Record) -> ValueError:
+        return ValueError(
+            f"Line {record.line} has {len(record.cells)} cell(s), but the table has {self.width} "
+            f"columns: {quote(self.separator.join(record.cells))}. Mend it, or leave it out with "
+            f"--skip {record.line}."
+        )
+
+
+def _unclosed(line: int) -> ValueError:
+    return ValueError(f'A quote (") on line {line} is not closed, so it takes in the rows below.')
+
+
+def _without_blank_rows(table: Table) -> Table:
+    blank = np.ones(len(table), bool)
+    for cells in table.columns.values():
+        blank &= flags(pc.equal(pc.utf8_trim_whitespace(cells), ""))
+        if not blank.any():
+            return table
+    return table.take(np.flatnonzero(~blank))

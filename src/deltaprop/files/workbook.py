@@ -1,0 +1,59 @@
+"""A sheet of an Excel or OpenDocument workbook."""
+
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook
+
+from deltaprop.files.heading import HEAD, Options, Record, find_heading
+from deltaprop.tables.table import Table, by_name, listing, quote
+
+
+def read_workbook(file: BinaryIO, options: Options) -> Table:
+    try:
+        first_line, cells = _cells(CalamineWorkbook.from_filelike(file), options)
+    except CalamineError as error:
+        raise ValueError(
+            f"This is a damaged workbook, or another kind of archive: {error}."
+        ) from None
+    rows = {
+        line: row
+        for line, row in enumerate(cells, start=first_line)
+        if line not in options.skip and any(str(cell).strip() for cell in row)
+    }
+    head = list(rows)[: HEAD + (options.header or 0)]
+    heading = find_heading([Record(line, list(map(_text, rows[line]))) for line in head], options)
+    lines = [line for line in rows if line > heading.last_line]
+    columns = [_column([rows[line][n] for line in lines]) for n in range(len(heading.names))]
+    return Table(by_name(heading.names, columns), np.array(lines), named=heading.named)
+
+
+def _cells(workbook: Any, options: Options) -> tuple[int, list[list[Any]]]:
+    names = workbook.sheet_names
+    if options.sheet is not None:
+        numbered = {str(place): name for place, name in enumerate(names, start=1)}
+        chosen = (numbered | {name.casefold(): name for name in names}).get(
+            options.sheet.casefold()
+        )
+        if chosen is None:
+            raise ValueError(f"There is no sheet {quote(options.sheet)}, only {listing(names)}.")
+        names = [chosen]
+    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.start]
+    if len(sheets) > 1:
+        raise ValueError(
+            f"Choose a sheet with --sheet: {listing(sheet.name for sheet in sheets)} all hold data."
+        )
+    return (sheets[0].start[0] + 1, sheets[0].to_python()) if sheets else (1, [])
+
+
+def _text(cell: Any) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _column(cells: list[Any]) -> Any:
+    if all(type(cell) in (int, float) or cell == "" for cell in cells):
+        return pa.chunked_array(
+            [[None if cell == "" else float(cell) for cell in cells]], pa.float64()
+        )
+    return pa.chunked_array([list(map(_text, cells))], pa.string())

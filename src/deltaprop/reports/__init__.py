@@ -1,0 +1,1 @@
+"""Seeing inside a model: scores, explanations, figures, and a page of them."""

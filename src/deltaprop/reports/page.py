@@ -1,0 +1,86 @@
+"""The report: one HTML page that needs no network."""
+
+import json
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from deltaprop.figures import learning, quality, structure
+from deltaprop.reports.diagnosis import diagnose
+from deltaprop.reports.scores import figure
+from deltaprop.reports.trial import Trial
+from deltaprop.tables.table import quote
+from deltaprop.writing import Location, atomically
+
+MOST_LISTED = 300  # columns
+
+
+def write_report(trial: Trial, path: Location, which_rows: str, rows: int) -> None:
+    """`rows` is how many there were, before any sample was drawn for the trial."""
+    subject, score = trial.subject, trial.score
+    model, tried = subject.model, score.rows + score.unlabelled
+    if score.commonest is None:
+        tiles = {
+            "Typical miss (RMSE)": figure(score.error),
+            "Baseline": figure(score.baseline_error),
+        }
+        tiles["Variation explained (R²)"] = f"{score.gain():.1%}"
+    else:
+        tiles = {
+            "Accuracy": f"{1 - score.error:.1%}",
+            "Baseline": f"{1 - score.baseline_error:.1%}",
+        }
+        tiles["Log loss"] = f"{score.log_loss:.3f}"
+    template = (files(__package__) / "page.html").read_text("utf-8")
+    page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
+        template
+    )
+    text = page.render(
+        target=subject.target_name,
+        headline=_headline(trial),
+        sentence=score.sentence(which_rows),
+        sampled_from=f"{rows:,}" if tried < rows else None,
+        unlabelled=score.unlabelled,
+        tiles=tiles | {"Rows scored": f"{score.rows:,}"},
+        findings=list(diagnose(trial)),
+        figures=_figures(trial),
+        members=len(subject.networks),
+        columns=list(getattr(model, "columns_", {}).items()),
+        most_listed=MOST_LISTED,
+        plotly=Markup(get_plotlyjs()),
+    )
+    with atomically(path) as file:
+        file.write(text.encode(errors="replace"))
+
+
+def _headline(trial: Trial) -> str:
+    score = trial.score
+    if score.gain() <= 0.005:
+        guess = "the mean" if score.commonest is None else quote(score.commonest)
+        return f"The model does no better than always answering {guess}."
+    if score.commonest is None:
+        return f"The model explains {_share(score.gain())} of the variation in the target."
+    right, guessed = _share(1 - score.error), _share(1 - score.baseline_error)
+    return f"The model is right {right} of the time, where guessing gets {guessed}."
+
+
+def _share(share: float) -> str:
+    """Not rounded up to all."""
+    return f"{share:.0%}" if share < 0.95 or share == 1 else f"{min(share, 0.999):.1%}"
+
+
+def _figures(trial: Trial) -> dict[str, list[Any]]:
+    """By the section that they go in."""
+    model = trial.subject.model
+    drawn = {"importance": [quality.draw_importance(trial)]}
+    if trial.subject.classes is None:
+        drawn["values"] = [quality.draw_residuals(trial)]
+    else:
+        drawn["classes"] = [quality.draw_confusion(trial), quality.draw_calibration(trial)]
+    if hasattr(model, "curves_") or hasattr(model, "loss_curve_"):
+        drawn["learning"] = [learning.learning_curves(model)]
+    drawn["inside"] = [structure.network(model), structure.draw_health(trial)]
+    return {name: [json.loads(each.to_json()) for each in some] for name, some in drawn.items()}

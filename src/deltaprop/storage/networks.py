@@ -1,0 +1,94 @@
+"""A network's part of a model file, and that of a learner in mid-training."""
+
+from deltaprop import building
+from deltaprop.engine.embedding import WIDTH, Grid
+from deltaprop.engine.layout import Model, Planes, all_finite
+from deltaprop.engine.learner import Learner
+from deltaprop.network import Network
+from deltaprop.rules.optimizers import Optimizer
+from deltaprop.rules.rule import FINITE, whole_number
+from deltaprop.storage.container import Document, Tensors, require
+from deltaprop.storage.values import Packer, Unpacker
+
+
+def pack_network(network: Network, packer: Packer, prefix: str = "") -> Document:
+    model, seed, learner = network.__getstate__()
+    if not all_finite(model.parameters.flat):
+        raise ValueError("The network's weights hold NaN or infinity, so it is not saved.")
+    packer.tensors |= {prefix + name: part[0] for name, part in model.parameters.parts().items()}
+    return {
+        "sizes": list(model.sizes),
+        "dtype": model.dtype.name,
+        "activations": packer.pack(list(model.activations)),
+        "loss": packer.pack(model.loss),
+        "bias": model.bias,
+        "masks": model.masks and packer.pack(network.masks),
+        "grids": [[list(grid) for grid in grids] for grids in model.embedded],
+        "seed": seed,
+        "learner": learner and pack_learner(learner, packer, prefix + "memory."),
+    }
+
+
+def unpack_network(document: Document, unpacker: Unpacker, prefix: str = "") -> Network:
+    sizes, tensors = document["sizes"], unpacker.tensors
+    for layer in range(len(sizes) - 1):  # before so much memory is asked for
+        require(
+            list(tensors[f"{prefix}weights.{layer}"].shape) == sizes[layer : layer + 2],
+            "sizes differ",
+        )
+    embedded = tuple(
+        tuple(Grid(whole_number("cells", n), FINITE.check("gain", gain)) for n, gain in grids)
+        for grids in document["grids"]
+    )
+    if embedded:
+        points = sum(grid.cells + 1 for grids in embedded for grid in grids)
+        require(
+            tensors[prefix + "table"].shape == (WIDTH * points,), "the grids do not fit the table"
+        )
+        require(all(embedded) and max(g.cells for gs in embedded for g in gs) < 2**24, "a bad grid")
+        require(WIDTH * len(embedded) <= sizes[0] and not document["masks"], "too many grids")
+    *hidden, output = unpacker.unpack(document["activations"])
+    loss, bias = unpacker.unpack(document["loss"]), document["bias"]
+    model = building.build_model(sizes, hidden, output, loss, bias, document["dtype"], embedded)
+    model = building.connect(model, unpacker.unpack(document["masks"]))
+    fill(model.parameters, tensors, prefix)
+    _require_absent_are_zero(model, model.parameters)
+    require(bias or not any(part.any() for part in model.parameters.biases()), "it has biases")
+    network = Network.from_model(model, whole_number("seed", document["seed"], least=0))
+    if document["learner"] is not None:
+        network._learner = unpack_learner(document["learner"], model, unpacker, prefix + "memory.")
+    return network
+
+
+def pack_learner(learner: Learner, packer: Packer, prefix: str) -> Document:
+    if learner.optimizer.memory:
+        packer.tensors |= {prefix + name: part for name, part in learner.memory.parts().items()}
+    names = "optimizer", "steps", "epochs", "first_error"
+    return {name: packer.pack(getattr(learner, name)) for name in names}
+
+
+def unpack_learner(document: Document, model: Model, unpacker: Unpacker, prefix: str) -> Learner:
+    optimizer, first_error = (unpacker.unpack(document[k]) for k in ("optimizer", "first_error"))
+    require(isinstance(optimizer, Optimizer), "the optimizer is none")
+    learner = Learner(model, optimizer)
+    learner.steps, learner.epochs = (whole_number(k, document[k], 0) for k in ("steps", "epochs"))
+    learner.first_error = None if first_error is None else float(first_error)
+    if optimizer.memory:
+        fill(learner.memory, unpacker.tensors, prefix, finite=False)
+        _require_absent_are_zero(model, learner.memory)
+    return learner
+
+
+def fill(planes: Planes, tensors: Tensors, prefix: str, finite: bool = True) -> None:
+    for name, part in planes.parts().items():
+        tensor = tensors[prefix + name]
+        shapes = (part.shape, part.shape[1:]) if len(part) == 1 else (part.shape,)
+        require(tensor.shape in shapes and tensor.dtype == part.dtype, f"{name} has the wrong form")
+        require(not finite or all_finite(tensor), f"{name} is not finite")
+        part[:] = tensor
+
+
+def _require_absent_are_zero(model: Model, planes: Planes) -> None:
+    if model.masks is not None:
+        absent = planes.flat[:, model.masks.flat[0] == 0]
+        require(not absent.any(), "an absent connection has a weight")
