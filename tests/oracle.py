@@ -45,6 +45,8 @@ def activate(rule, z):
 
 def judge(loss, output, t, y):
     """Each unit's error and ∂E/∂y."""
+    if share := getattr(loss, "smoothing", 0):
+        t = t + share * ((1 / t.shape[1] if output == dp.Softmax() else 0.5) - t)
     miss = y - t
     match loss:
         case dp.SquaredError():

@@ -4,10 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 import deltaprop as dp
-from deltaprop.cli import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
@@ -18,14 +16,16 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_samples_run_without_a_warning(page):
+def test_samples_run_without_a_warning(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     names = {}
     for sample in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S):
         exec(sample, names)
     assert names.get("dp") is dp or names["MLPClassifier"] is dp.MLPClassifier
 
 
-def test_the_demo_learns_both_jobs():
-    output = CliRunner().invoke(app, ["demo"], catch_exceptions=False).stdout
+def test_the_demo_learns_both_jobs(cli):
+    output = cli("demo", "--report", "digits.html").stdout
+    assert "How it learned" in Path("digits.html").read_text("utf-8")
     assert [round(float(y)) for y in re.findall(r"xor \d = (\S+)", output)] == [0, 1, 1, 0]
     assert float(re.search(r"Accuracy (\S+)%", output)[1]) > 96

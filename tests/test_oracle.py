@@ -1,6 +1,7 @@
 """The engine against the NumPy oracle and finite differences."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ HEADS = [
     (dp.Sigmoid(0.8), dp.CrossEntropy()), (dp.Sigmoid(), dp.SquaredError()),
     (dp.Linear(), dp.AbsoluteError()), (dp.Tanh(), dp.Huber(0.3)), (dp.Linear(2), dp.Quantile(0.8)),
     (dp.Exponential(), dp.Poisson()), (SOFTPLUS, dp.SquaredError()),
+    (dp.Softmax(), dp.CrossEntropy(smoothing=0.2)), (dp.Sigmoid(), dp.CrossEntropy(smoothing=0.1)),
 ]  # fmt: skip
 OPTIMIZERS = [
     dp.SGD(0.02), dp.SGD(0.01, 0.9), dp.SGD(0.01, 0.8, nesterov=True, schedule=dp.StepDecay(0.5)),
@@ -135,6 +137,8 @@ def test_training(
     force_sharing, optimizer, sizes, hidden, head, count, batch, sharing, extras, bias, seed
 ):
     force_sharing(*sharing)
+    if head[0] == dp.Exponential():  # which runs away at a rate that suits the others
+        optimizer = replace(optimizer, rate=optimizer.rate / 20)
     net, X, T = make(sizes, hidden, head, min(count, 6 * batch), seed, bias=bias, masked=extras)
     options = {"clip": 0.5} if seed % 3 == 0 else {}
     if extras:

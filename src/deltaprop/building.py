@@ -120,6 +120,9 @@ def randomise(model: Model, random: np.random.Generator) -> None:
         if model.masks is not None:
             weights[model.masks.weights()[layer][0] == 0] = 0
         biases[:] = mean if model.bias else 0
+    if model.embedded:  # all zeros would leave a rectifier with no slope to start on
+        table = model.parameters.parts()["table"]
+        table[:] = random.uniform(-0.02, 0.02, table.shape)
     output, outputs = model.activations[-1], model.sizes[-1]
     if model.bias and isinstance(output, Sigmoid) and outputs > 2:
         # Of many targets, most are usually 0. Outputs that start at ½ all dive at once, overshoot,

@@ -33,6 +33,7 @@ with require_extra("dask"):
     from dask import delayed
     from distributed import Client, get_client, get_worker
 
+VERSION = version("deltaprop")
 WAIT = 15  # seconds, for the scheduler and then for a first worker
 PARTS_IN_A_SHARD = 16
 TARGET = "\0target"  # as a column among the others
@@ -90,7 +91,7 @@ class Cluster:
             ) from None
         versions = client.run(version, "deltaprop", on_error="return")
         for worker, found in versions.items():
-            _require_same_version(worker, found)
+            _require_same_version(worker, found, VERSION)
         self.workers, self._rows = sorted(versions), 0
 
     @staticmethod
@@ -169,19 +170,18 @@ class LocalSteps(Course):
         self.shards, self.turns_in_an_epoch = parts, len(parts) // parts.lanes
 
     def teach(self, members: list[Member], turn: int, passes: int) -> None:
-        lanes, ours = self.shards.lanes, version("deltaprop")
+        lanes = self.shards.lanes
         first = turn % self.turns_in_an_epoch * lanes
         futures = []
         for lane in range(lanes):
             pupils, held = [m.pupil(lane) for m in members], [] if first + lane else self.held
-            futures.append(self.shards.submit(first + lane, _teach, pupils, held, passes, ours))
+            futures.append(self.shards.submit(first + lane, _teach, pupils, held, passes, VERSION))
         results = zip(*self.shards.client.gather(futures), strict=True)
         for member, returned in zip(members, results, strict=True):
             member.combine(returned)
 
 
-def _require_same_version(worker: str, found: object, ours: str | None = None) -> None:
-    ours = ours or version("deltaprop")
+def _require_same_version(worker: str, found: object, ours: str) -> None:
     if found != ours:
         has = "no deltaprop" if isinstance(found, PackageNotFoundError) else f"deltaprop {found}"
         raise ValueError(
@@ -257,7 +257,7 @@ def _teach(
     part: Examples, pupils: list[Pupil], held: list[Numbers], passes: int, ours: str
 ) -> list[Pupil]:
     worker = get_worker()
-    _require_same_version(worker.address, version("deltaprop"), ours)
+    _require_same_version(worker.address, VERSION, ours)
     pupils = copy.deepcopy(pupils)  # Dask may run a task again
     teach_each(pupils, part, held, passes, worker.state.nthreads)
     return pupils

@@ -73,13 +73,16 @@ def check_gradients(net: Network, X: ArrayLike, T: ArrayLike) -> GradientCheck:
             for place in map(
                 tuple, random.permutation(np.argwhere(exists))[:MOST_CHECKED].tolist()
             ):
-                # At a kink, such as ReLU's, any slope between the two sides' is right.
                 low, high = sorted(slope(arrays[layer][0], place, h) for h in (-NUDGE, NUDGE))
-                ours = float(found[layer][place])
-                difference = np.nan_to_num(abs(ours - np.clip(ours, low, high)) / scale, nan=np.inf)
+                ours, measured = float(found[layer][place]), (low + high) / 2
+                if (
+                    high - low > TOLERANCE * scale
+                ):  # at a kink, any slope between the sides' will do
+                    measured = min(max(ours, low), high)
+                difference = np.nan_to_num(abs(ours - measured) / scale, nan=np.inf)
                 if difference > worst.difference:
                     where = f"{name}[{layer}]{list(place)}"
-                    worst = GradientCheck(float(difference), where, ours, (low + high) / 2)
+                    worst = GradientCheck(float(difference), where, ours, measured)
         if not worst:
             break
     return worst

@@ -25,9 +25,9 @@ def run(report: Path | None) -> None:
         check_writable(report)
     console = Console(highlight=False)
     _xor(console)
-    trial = _digits(console)
+    trial, history = _digits(console)
     path = report or Path(tempfile.mkdtemp(prefix="deltaprop-"), "digits.html")
-    write_report(trial, path, "of handwritten digits that it never saw", trial.score.rows)
+    write_report(trial, path, "of handwritten digits that it never saw", trial.score.rows, history)
     console.print(f"A report on it is in {path}", markup=False, soft_wrap=True)
 
 
@@ -48,7 +48,7 @@ def _xor(console: Console) -> None:
     )
 
 
-def _digits(console: Console) -> Trial:
+def _digits(console: Console) -> tuple[Trial, History]:
     pixels, labels = load_digits(return_X_y=True)
     X, X_test, T, T_test = train_test_split(pixels / 16, labels, stratify=labels, random_state=0)
     console.print(f"[bold]Handwritten digits[/]: 64-128-10, learning from {len(X):,} pictures")
@@ -67,7 +67,7 @@ def _digits(console: Console) -> Trial:
         f"Accuracy {np.mean(answers == T_test):.1%} on {len(X_test)} pictures it never saw, "
         f"after {len(history.errors)} epochs in {seconds:.2f} s"
     )
-    return Trial.of(net, X_test, T_test)
+    return Trial.of(net, X_test, T_test), history
 
 
 def _timed(

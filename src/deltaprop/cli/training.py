@@ -51,7 +51,7 @@ class Job:
 
     def run(self, scheduler: str | None) -> None:
         paths, options = files.expand(self.file), self.reading.of_file()
-        checkpoint = self.output.with_name(self.output.name + ".checkpoint")
+        checkpoint = Path(f"{self.output}.checkpoint")
         self._check_outputs(paths, checkpoint)
         parameters = self.learning.parameters() | self.reading.of_cells()
         parameters |= {"columns": parse_kinds(self.kinds) or None, "verbose": True}

@@ -122,6 +122,8 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         totals = np.bincount(target, weights, len(classes))
         if choice == "balanced":
             factors = totals.mean() / np.where(totals > 0, totals, np.inf)
+        elif choice is None:
+            factors = np.ones(len(classes))
         else:
             factors = compute_class_weight(choice, classes=classes, y=classes)
         if not ((np.isfinite(factors) & (factors >= 0)).all() and factors @ totals):

@@ -36,18 +36,21 @@ def learning_curves(source: Any) -> Figure:
             mode = "lines" if len(some) > 30 else "lines+markers"
             figure.add_scatter(x=x, y=y, name=name, mode=mode, line={"color": paint, "width": 2.5})
     figure.add_vline(epochs[best], line=GUIDE)
+    lowest = not validation or validation[best] == min(validation) or not hasattr(source, "curves_")
+    verdict = "Best" if lowest else "Kept, as level with the best"
     side = "right" if epochs[best] > 0.7 * epochs[-1] else "left"
     figure.add_annotation(
         x=epochs[best],
         y=1,
         yref="paper",
-        text=f" Best: epoch {epochs[best]:.5g} ",
+        text=f" {verdict}: epoch {epochs[best]:.5g} ",
         xanchor=side,
         showarrow=False,
     )
     steep = 0 < 20 * min(errors) < max(errors)
     axis = {
         "title": measure,
+        "tickformat": ".3~g",
         "type": "log" if steep else "linear",
         "dtick": "D2" if steep and max(errors) < 1e3 * min(errors) else None,
     }

@@ -70,7 +70,7 @@ def draw_confusion(trial: Trial) -> Figure:
         z=np.sqrt(shares).tolist(),  # so that a few mistakes still show
         text=[[f"{count:,}" if count else "" for count in row] for row in counts],
         texttemplate="%{text}" if numbered else None,
-        textfont={"size": 16 if len(names) < 6 else 11},
+        textfont={"color": INK, "size": 16 if len(names) < 6 else 11},
         hovertext=hovers,
         hoverinfo="text",
         colorscale=BLUES,

@@ -9,7 +9,7 @@ Figure: TypeAlias = Any
 
 GREY, FAINT = "#8795A1", "#E9EDF1"
 COLOURS = (POSITIVE, NEGATIVE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's
-BLUES = [[0, "white"], [1, POSITIVE]]
+BLUES = [[0, "white"], [1, "#56B4E9"]]  # light enough for dark numbers
 SIGNED = [[0, NEGATIVE], [0.5, "white"], [1, POSITIVE]]
 GUIDE = {"color": GREY, "dash": "dot", "width": 1.5}
 

@@ -12,7 +12,9 @@ from deltaprop.tables.table import Table, by_name, listing, quote
 
 def read_workbook(file: BinaryIO, options: Options) -> Table:
     try:
-        first_line, cells = _cells(CalamineWorkbook.from_filelike(file), options)
+        first_line, cells = _cells(
+            CalamineWorkbook.from_filelike(file, load_merged_cells=False), options
+        )
     except CalamineError as error:
         raise ValueError(
             f"This is a damaged workbook, or another kind of archive: {error}."

@@ -13,13 +13,16 @@ from deltaprop.reports.diagnosis import diagnose
 from deltaprop.reports.scores import figure
 from deltaprop.reports.trial import Trial
 from deltaprop.tables.table import quote
+from deltaprop.training import History
 from deltaprop.writing import Location, atomically
 
 MOST_LISTED = 300  # columns
 
 
-def write_report(trial: Trial, path: Location, which_rows: str, rows: int) -> None:
-    """`rows` is how many there were, before any sample was drawn for the trial."""
+def write_report(
+    trial: Trial, path: Location, which_rows: str, rows: int, history: History | None = None
+) -> None:
+    """`rows` is how many there were before any sampling. A `Network` keeps no `history` itself."""
     subject, score = trial.subject, trial.score
     model, tried = subject.model, score.rows + score.unlabelled
     if score.commonest is None:
@@ -46,7 +49,7 @@ def write_report(trial: Trial, path: Location, which_rows: str, rows: int) -> No
         unlabelled=score.unlabelled,
         tiles=tiles | {"Rows scored": f"{score.rows:,}"},
         findings=list(diagnose(trial)),
-        figures=_figures(trial),
+        figures=_figures(trial, history),
         members=len(subject.networks),
         columns=list(getattr(model, "columns_", {}).items()),
         most_listed=MOST_LISTED,
@@ -60,11 +63,11 @@ def _headline(trial: Trial) -> str:
     score = trial.score
     if score.gain() <= 0.005:
         guess = "the mean" if score.commonest is None else quote(score.commonest)
-        return f"The model does no better than always answering {guess}."
+        return f"It does no better than always answering {guess}."
     if score.commonest is None:
-        return f"The model explains {_share(score.gain())} of the variation in the target."
+        return f"It explains {_share(score.gain())} of the variation in the target."
     right, guessed = _share(1 - score.error), _share(1 - score.baseline_error)
-    return f"The model is right {right} of the time, where guessing gets {guessed}."
+    return f"It is right {right} of the time. Guessing gets {guessed}."
 
 
 def _share(share: float) -> str:
@@ -72,7 +75,7 @@ def _share(share: float) -> str:
     return f"{share:.0%}" if share < 0.95 or share == 1 else f"{min(share, 0.999):.1%}"
 
 
-def _figures(trial: Trial) -> dict[str, list[Any]]:
+def _figures(trial: Trial, history: History | None) -> dict[str, list[Any]]:
     """By the section that they go in."""
     model = trial.subject.model
     drawn = {"importance": [quality.draw_importance(trial)]}
@@ -80,7 +83,7 @@ def _figures(trial: Trial) -> dict[str, list[Any]]:
         drawn["values"] = [quality.draw_residuals(trial)]
     else:
         drawn["classes"] = [quality.draw_confusion(trial), quality.draw_calibration(trial)]
-    if hasattr(model, "curves_") or hasattr(model, "loss_curve_"):
-        drawn["learning"] = [learning.learning_curves(model)]
+    if history or hasattr(model, "curves_") or hasattr(model, "loss_curve_"):
+        drawn["learning"] = [learning.learning_curves(history or model)]
     drawn["inside"] = [structure.network(model), structure.draw_health(trial)]
     return {name: [json.loads(each.to_json()) for each in some] for name, some in drawn.items()}

@@ -30,8 +30,14 @@ def reason_to_ignore(name: str, values: Numbers, target: Numbers | None) -> str 
         return what
     target = target[order]
     if identifying and _is_sorted(target):
-        return f"{what} in a table that is sorted by the target, so it would give the answer away"
-    if _dependence(target[:: len(target) // MOST_ROWS + 1]) > (5 if identifying else 3.5):
+        return f"{what}, which would give away the target that the rows are sorted by"
+    places = (
+        np.append(0, np.cumsum(np.minimum(steps, 8), dtype=int))
+        if counts
+        else np.arange(len(values))
+    )
+    some = slice(None, None, len(target) // MOST_ROWS + 1)
+    if _dependence(places[some] // some.step, target[some]) > (5 if identifying else 3.5):
         return None
     return f"{what}, on which the target does not depend"
 
@@ -43,8 +49,8 @@ def _is_sorted(target: Numbers) -> bool:
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def _dependence(target: Numbers) -> float:
-    """How far this sequence is from a shuffled one, roughly in standard deviations.
+def _dependence(places: Numbers, target: Numbers) -> float:
+    """How unlike a shuffled one the target is along these places, roughly in standard deviations.
 
     Any trend or cycle shows as a peak in the spectrum, or as a likeness between neighbours.
     """
@@ -54,10 +60,10 @@ def _dependence(target: Numbers) -> float:
         series = [np.searchsorted(np.sort(target), target) * 1.0]
     scores, count = [0.0], len(target)
     for numbers in (numbers for numbers in series if numbers.std() > 0):
-        standard = (numbers - numbers.mean()) / numbers.std()
+        standard = np.bincount(places, (numbers - numbers.mean()) / numbers.std())
         power = np.abs(np.fft.rfft(standard)[1:]) ** 2 / count
         surprise = power - np.log(np.arange(1, len(power) + 1))  # chance has more tries up there
-        trend = np.corrcoef(standard, np.arange(count))[0, 1]
+        trend = np.corrcoef(numbers, places)[0, 1]
         scores += [np.sqrt(1.5 * max(surprise.max(), 0)), abs(trend) * np.sqrt(count)]
         scores += [standard[1:] @ standard[:-1] / np.sqrt(count)]
     return max(scores)

@@ -23,7 +23,7 @@ PARTS = (
     r"(?P<half>[ap]m|) ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 # Pairs such as 10-12 and 1.5, and versions such as 1.2.10, fit those parts but are no dates.
-NO_DATES = r"^(\d{1,3}\D+\d{1,3}|\d+[., ]+\d+|\d\.\d+\.\d{1,3}|\d+\.\d\.\d{1,3})$"
+NO_DATES = r"^(\d{1,3}[-/]\d{1,3}|\d+[., ]+\d+|\d\.\d+\.\d{1,3}|\d+\.\d\.\d{1,3})$"
 CERTAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 MONTHS_ONLY = ("%Y %m", "%m %Y", "%b %Y", "%Y %b")
 BY_ORDER = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}  # by day_first

@@ -1,0 +1,196 @@
+"""The commands, as a user runs them."""
+
+import io
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import make_customers
+
+import deltaprop as dp
+from deltaprop.ensemble.run import Run
+from deltaprop.storage import checkpoint
+from deltaprop.tables import rows, survey
+
+TRAIN = ("train", "customers.csv", "--target", "plan", "-o", "model", "--effort", 0.1)
+
+
+@pytest.fixture(autouse=True)
+def files(cli, customers):
+    customers.drop(columns="bill").to_csv("customers.csv", index=False)
+
+
+def table(result):
+    return pd.read_csv(io.StringIO(result.stdout), keep_default_na=False)
+
+
+def test_train_evaluate_predict(cli, customers):
+    trained = cli(*TRAIN)
+    assert re.search(r"customer +ignored +an identifier", trained.stderr)
+    assert "Classifying into 2 classes" in trained.stderr
+    score = re.fullmatch(r"Accuracy (\S+)% on 120 rows held out .* has (\S+)%\.\n", trained.stdout)
+    assert float(score[1]) > 88 > float(score[2])
+    assert sorted(path.name for path in Path().iterdir()) == ["customers.csv", "model"]
+
+    stdin = Path("customers.csv").read_bytes()
+    found = table(cli("predict", "model", "-", "--keep", "CUSTOMER,plan", stdin=stdin))
+    assert list(found) == [
+        "customer",
+        "plan",
+        "prediction",
+        "probability_large",
+        "probability_small",
+    ]
+    assert (found.customer == customers.customer).all()
+    np.testing.assert_allclose(found.iloc[:, 3:], dp.load("model").predict_proba(customers), 1e-6)
+    figures = json.loads(cli("evaluate", "model", "customers.csv", "--json").stdout)
+    assert (figures["rows"], figures["accuracy"]) == (
+        600,
+        pytest.approx(np.mean(found.prediction == found.plan)),
+    )
+
+
+def test_regression_figures(cli, table_models, customers):
+    dp.save(table_models[1], "model")
+    customers.assign(bill=customers.bill.mask(customers.index < 10)).to_parquet("bills")
+    result, known = cli("evaluate", "model", "bills", "--json"), customers[10:]
+    figures, misses = json.loads(result.stdout), table_models[1].predict(known) - known.bill
+    assert "Left out 10 row" in result.stderr
+    assert figures["rmse"] == pytest.approx(np.sqrt(np.mean(misses**2)))
+    assert figures["r2"] == pytest.approx(table_models[1].score(known, known.bill))
+
+
+def test_held_out_rows_play_no_part(cli):
+    random = np.random.default_rng(0)
+    pd.DataFrame(random.normal(size=(300, 21))).add_prefix("x").to_csv("noise.csv", index=False)
+    output = cli("train", "noise.csv", "-t", "x0", "-o", "model", "--optimizer", "adam").stdout
+    assert float(re.search(r"R² (\S+)\)", output)[1]) < 0.1
+    assert json.loads(cli("evaluate", "model", "noise.csv", "--json").stdout)["r2"] > 0.5
+
+
+def test_the_textbook_algorithm_on_a_file_without_a_header(cli):
+    Path("xor.csv").write_text("0,0,0\n1,0,1\n1,1,0\n0,1,1\n")
+    options = "--layers 4 --activation sigmoid --rate 0.5 --momentum 0.9 --target-error 0.001"
+    result = cli("train", "xor.csv", "-t", "column 1", "-o", "model", *options.split())
+    assert "target error was reached" in result.stderr
+    assert dp.load("model").networks_[0].sizes == (2, 4, 2)
+    assert table(cli("predict", "model", "xor.csv")).prediction.tolist() == [0, 1, 1, 0]
+    assert table(cli("predict", "model", "-", stdin="0,1\n1,1\n")).prediction.tolist() == [1, 0]
+    assert "Δw = 0.5·" in cli("explain", "model", "xor.csv", "--row", 2).stdout
+
+
+def test_a_network_saved_from_python(cli, xor):
+    dp.save(net := dp.Network([2, 3, 1]), "model")
+    np.savetxt("xor.csv", np.hstack(xor), delimiter=",", header="a,b,t", comments="")
+    np.testing.assert_allclose(table(cli("predict", "model", "xor.csv")), net.predict(xor[0]), 1e-6)
+    assert str(net.explain([0, 1], [1])) in cli("explain", "model", "xor.csv", "--row", 2).stdout
+
+
+def test_spellings_of_a_label_are_one_class(cli, customers):
+    customers.loc[:3, "plan"] = [" LARGE", "Small ", "?", "NA"]
+    customers.to_csv("customers.csv", index=False)
+    assert "Left out 2 row" in cli(*TRAIN).stderr
+    assert dp.load("model").classes_.tolist() == ["large", "small"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--target", "paln"], "Did you mean 'plan'?"),
+        (["-o", "customers.csv"], "is an input"),
+        (["-o", "nowhere/model"], "Cannot write"),
+        (["-o", "."], "is a folder"),
+        (["--report", "model"], "files of their own"),
+        (["--as", "city=number"], "Column 'city', line"),
+        (["--as", "city=word"], "not 'word'"),
+        (["--task", "regression"], "Column 'plan', line"),
+        (["--activation", "rleu"], "Unknown activation"),
+        (["--layers", "many"], "--layers takes"),
+        (["--encoding", "klingon"], "no encoding"),
+        (["-t", "income", "--optimizer", "sgd", "--rate", 1000], "diverged"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_loses_nothing(cli, arguments, message):
+    before = Path("customers.csv").read_bytes()
+    cli(*TRAIN, *arguments, fails=message)
+    assert [path.read_bytes() for path in Path().iterdir()] == [before]
+
+
+def test_a_failed_prediction_leaves_the_earlier_output(cli, table_models, customers):
+    dp.save(table_models[0], "model")
+    cli("predict", "model", "customers.csv", "-o", "out.parquet")
+    customers.drop(columns="age").to_csv("less.csv")
+    cli("predict", "model", "less.csv", "-o", "out.parquet", fails="no column 'age'")
+    cli("predict", "model", "absent.csv", fails="No such file or directory: absent.csv")
+    cli("predict", "customers.csv", "customers.csv", fails="not a model file")
+    assert (pd.read_parquet("out.parquet").prediction == table_models[0].predict(customers)).all()
+
+
+def test_users_text_stays_text(cli):
+    notes = ["=1+1", "@SUM(A1)", "-2+3", "+x", "\t=x", "-5", "-1,5", "-1e-3", 'a"b\nc', "plain"]
+    frame = pd.DataFrame({"=note": notes * 4, "[red]\x1b[2J": [0, 1] * 20, "y": ["=a", "-1"] * 20})
+    frame.to_csv("odd.csv", index=False)
+    assert (
+        r"[red]\x1b[2J" in cli("train", "odd.csv", "-t", "y", "-o", "model", "--effort", 0.1).stderr
+    )
+    found = table(cli("predict", "model", "odd.csv", "--keep", "=note"))
+    assert found["'=note"][:10].tolist() == ["'" + note for note in notes[:5]] + notes[5:]
+    assert set(found.prediction) == {"'=a", "-1"}
+
+
+@pytest.fixture
+def little_memory(monkeypatch):
+    """Any file is too large to hold."""
+    monkeypatch.setattr(survey, "MOST_BYTES", 0)
+    monkeypatch.setattr(rows, "SAMPLED_CELLS", 0)
+    monkeypatch.setattr(rows, "FEWEST_SAMPLED", 300)
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_resuming_ends_with_the_unbroken_runs_model(cli, monkeypatch, request, streaming):
+    if streaming:
+        request.getfixturevalue("little_memory")
+    cli(*TRAIN, "-o", "unbroken")
+    advance = Run.advance
+
+    def interrupted(run):
+        advance(run)
+        if run.turns == 5:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patches:
+        patches.setattr(Run, "advance", interrupted)
+        patches.setattr(checkpoint, "SHORTEST_WAIT", 0)
+        patches.setattr(checkpoint, "SPACING", 0)
+        cli(*TRAIN, fails="--resume")
+    cli(*TRAIN, "--resume", "--seed", 1, fails="other data or options")
+    cli(*TRAIN, "--resume", "--epochs", 9, fails="other data or options")
+    assert "Resuming after epoch 4" in cli(*TRAIN, "--resume").stderr
+    X = make_customers(seed=1)
+    assert (dp.load("model").predict_proba(X) == dp.load("unbroken").predict_proba(X)).all()
+    assert not Path("model.checkpoint").exists()
+
+
+def test_parts_sorted_by_class_are_streamed_and_mixed(cli, little_memory, monkeypatch):
+    monkeypatch.setattr("deltaprop.ensemble.spill.PART_ROWS", 500)
+    frame = make_customers(6000).drop(columns="bill").sort_values("plan")
+    frame.iloc[-1, -1] = "unique"
+    for number in range(6):
+        frame[1000 * number :][:1000].iloc[:, :: (-1) ** number].to_parquet(f"part{number}.parquet")
+    result = cli("train", "part*.parquet", *TRAIN[2:])
+    model, new = dp.load("model"), make_customers(seed=1)
+    assert "6,000 rows" in result.stderr
+    assert model.classes_.tolist() == ["large", "small", "unique"]
+    assert model.score(new, new.plan) > 0.95
+    frame.drop(columns="age").to_parquet("part9.parquet")
+    cli("train", "part*.parquet", *TRAIN[2:], fails="part9.parquet differ from the first part's")
+
+
+def test_help_imports_nothing_slow():
+    code = "import sys, deltaprop.cli; print({'numpy', 'pandas', 'pyarrow'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,0 +1,183 @@
+"""What columns are taken to mean, and the values that are read from them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deltaprop.tables import dates
+from deltaprop.tables.categories import Vocabulary
+from deltaprop.tables.columns import Hints, Interpreter
+from deltaprop.tables.table import as_cells, as_table
+
+NAN = np.nan
+
+
+def interpreter(cells, hints=None, **others):
+    return Interpreter(as_table(pd.DataFrame({"c": cells, **others})), hints or Hints())
+
+
+def read(cells, hints=None, **others):
+    reader = interpreter(cells, hints, **others)
+    return reader.read("c", reader.decide()["c"])[0]
+
+
+def seconds(*texts):
+    return [pd.Timestamp(text).timestamp() for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1.5", " ", "?", "NA", "n/a", None, "-2e3"], [1.5, NAN, NAN, NAN, NAN, NAN, -2000]),
+        (["1,5", "2", "-0,25"], [1.5, 2, -0.25]),
+        (["1,234.5", "12", "1,000,000"], [1234.5, 12, 1e6]),
+        (["1.234,5", "2.000", "7"], [1234.5, 2000, 7]),
+        (["1\xa0234,5", "12"], [1234.5, 12]),
+        (["1'234.5", "12,34,567"], [1234.5, 1234567]),
+        (["12,500", "567", "1,234"], [12500, 567, 1234]),
+        (["1.234", "5.678"], [1.234, 5.678]),
+        (["(12.5)", "3-", "−4", "+5", "１２"], [-12.5, -3, -4, 5, 12]),
+        (["$1,200.50", "-$3", "$ 4"], [1200.5, -3, 4]),
+        (["12 kg", "3.5kg", "0"], [12, 3.5, 0]),
+        (["45%", "7,5 %"], [45, 7.5]),
+        ([1, "2", 3.5, None], [1, 2, 3.5, NAN]),
+        (pd.array([1, None, 3], "Int64"), [1, NAN, 3]),
+        (pd.to_timedelta([1, 2], "min"), [60, 120]),
+    ],
+)
+def test_numbers(cells, values):
+    np.testing.assert_array_equal(read(cells), values)
+
+
+@given(
+    st.lists(st.integers(-(10**9), 10**9), min_size=2, max_size=300, unique=True),
+    st.sampled_from([(",", "."), (".", ","), (" ", ","), ("", ","), ("", ".")]),
+)
+def test_any_amounts_in_any_spelling(cents, marks):
+    spelling = str.maketrans(dict(zip(",.", marks, strict=True)))
+    cells = [f"{amount / 100:,.2f}".translate(spelling) for amount in cents]
+    np.testing.assert_array_equal(read(cells), np.array(cents) / 100)
+
+
+def test_a_doubtful_mark_is_settled_by_another_column_or_by_the_user():
+    with pytest.raises(ValueError, match=r"'c', row 0: '1,234' could have a decimal comma"):
+        read(["1,234", "5,678"])
+    assert read(["1,234", "5,678"], other=["1,5", "2"]).tolist() == [1.234, 5.678]
+    assert read(["1,234", "5,678"], other=["1.5", "2"]).tolist() == [1234, 5678]
+    assert read(["1.234", "5.678"], other=["1,5", "2"]).tolist() == [1234, 5678]
+    assert read(["1,234", "5,678"], Hints(decimal=".")).tolist() == [1234, 5678]
+
+
+@pytest.mark.parametrize("odd", ["oops", "12 kg", "1,5", "#DIV/0!", "<0.5", "inf", "1.2.3"])
+@pytest.mark.parametrize(("count", "distinct"), [(40, 40), (5000, 5000), (5000, 4)])
+def test_one_odd_cell_is_named(odd, count, distinct):
+    cells = [f"{1.001 + number % distinct / 7:.3f}" for number in range(count)]
+    cells[-7] = odd
+    with pytest.raises(ValueError, match=rf"Column 'c', row {count - 7}: '{odd}'"):
+        read(cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["2024-01-31", "2024-02-01T10:30:00", ""],
+         [*seconds("2024-01-31", "2024-02-01 10:30"), NAN]),
+        (["31/01/2024", "01/02/2024"], seconds("2024-01-31", "2024-02-01")),
+        (["1/31/24 1:05 PM", "2/1/24 12:00 AM"], seconds("2024-01-31 13:05", "2024-02-01")),
+        (["31.01.2024", "1.2.2024"], seconds("2024-01-31", "2024-02-01")),
+        (["31 Jan 2024", "February 1st, 2024", "Sat, 2 Mar 2024", "4-Apr-24"],
+         seconds("2024-01-31", "2024-02-01", "2024-03-02", "2024-04-04")),
+        (["2024/01/31", "2024-02"], seconds("2024-01-31", "2024-02-01")),
+        (["2024-01-31T10:00+02:00", "2024-01-31 10:00:00.5Z", "2024-01-31T10:00-00:30"],
+         seconds("2024-01-31 08:00", "2024-01-31 10:00:00.5", "2024-01-31 10:30")),
+        (["14:30", "0:01:02"], [52_200, 62]),
+        (pd.to_datetime(["2024-01-31 10:00", "2024-06-01 10:00"]).tz_localize("Europe/Oslo"),
+         seconds("2024-01-31 09:00", "2024-06-01 08:00")),
+    ],
+)  # fmt: skip
+def test_dates(cells, values):
+    assert interpreter(cells).guess("c") == "date"
+    np.testing.assert_array_equal(read(cells), values)
+
+
+def test_a_doubtful_date_is_never_guessed():
+    with pytest.raises(ValueError, match="row 0: '01/02/2024' could have the day or the month"):
+        read(["01/02/2024", "03/04/2024"])
+    assert read(["01/02/2024", "03/04/2024"], Hints(day_first=True))[0] == seconds("2024-02-01")[0]
+
+
+def test_a_stored_spelling_holds_for_later_rows():
+    date = interpreter(["31/01/2024", "01/02/2024"]).decide()["c"]
+    assert interpreter(["03/04/2024"]).read("c", date)[0].tolist() == seconds("2024-04-03")
+    with pytest.raises(ValueError, match="row 1: '12/25/2024' is not a date with the day first"):
+        interpreter(["03/04/2024", "12/25/2024"]).read("c", date)
+    number = interpreter(["1,5", "2,25"]).decide()["c"]
+    assert interpreter(["1,500"]).read("c", number)[0].tolist() == [1.5]
+    assert interpreter(["1.5", "2"]).read("c", number)[0].tolist() == [1.5, 2]
+
+
+def test_the_calendar_agrees_with_pandas():
+    days = pd.date_range("1895-01-01 06:00", "2105-01-01", freq="5D")
+    sides = dates.calendar(np.array(seconds(*days)))
+    march = pd.to_datetime({"year": days.year - (days.month < 3), "month": 3, "day": 1})
+    assert (sides["day of the year"] == (days - pd.DatetimeIndex(march)).days).all()
+    assert (sides["day of the month"] == days.day - 1).all()
+    assert (sides["day of the week"] == days.day_of_week).all()
+    assert (sides["time of day"] == 6 * 3600).all()
+
+
+ROWS = np.arange(200)
+NOISE = np.random.default_rng(0).normal(size=200)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["0", "1", "2", "3+"] * 50, "category"),
+        (["0-10", "10-12", "1.2.10", "A1"] * 50, "category"),
+        ([True, False] * 100, "category"),
+        (pd.Categorical([1, 2, 3, 4] * 50), "category"),
+        ([f"user-{n}" for n in ROWS], "ignored"),
+        ([f"a few words of free text {n // 2 * 2 + (n % 4 == 1)}" for n in ROWS], "ignored"),
+        (["Yes", " yes"] * 100, "ignored"),
+        ([7.0] * 200, "ignored"),
+        ([None] * 200, "ignored"),
+        ([[1, 2]] * 200, "ignored"),
+        ([1.0, None] * 100, "number"),
+    ],
+)
+def test_kinds(cells, kind):
+    assert interpreter(cells, other=NOISE).decide()["c"].kind == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "kind"),
+    [
+        ("n", NOISE, "ignored"),
+        ("CustomerId", NOISE, "ignored"),
+        ("step", NOISE, "number"),
+        ("n", NOISE + ROWS / 100, "number"),
+        ("n", NOISE + np.sin(ROWS), "number"),
+        ("row", NOISE + ROWS / 30, "number"),
+        ("Id", ROWS // 70, "ignored"),  # sorted by class
+    ],
+)
+def test_a_counter_is_kept_if_it_holds_a_signal(name, target, kind):
+    order = np.random.default_rng(1).permutation(200)[:150]
+    table = as_table(pd.DataFrame({name: ROWS, "other": NOISE}).iloc[order])
+    assert Interpreter(table, Hints()).decide(target[order])[name].kind == kind
+
+
+def test_a_counter_that_is_the_only_input_is_kept():
+    assert interpreter(ROWS, other=1).decide(NOISE)["c"].kind == "number"
+
+
+def test_categories_that_differ_only_in_form_are_one():
+    def cells(*texts):
+        return as_cells(np.array(texts, object))
+
+    words = Vocabulary.learn(cells("Zürich", " ZÜRICH ", "7", None, "None"))
+    codes = words.encode(cells("zu\u0308rich", "Zürich", 7.0, "7", "", "n/a", "None", "Oslo"))
+    assert codes.tolist() == [4, 4, 2, 2, 1, 1, 3, 0]

@@ -1,0 +1,146 @@
+"""Files as people save them give the clean file's cells, or a message that names the line."""
+
+import csv
+import gzip
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import make_customers
+from hypothesis import given
+from hypothesis import strategies as st
+
+import deltaprop as dp
+from deltaprop.files import delimited
+from deltaprop.files.heading import Options
+from deltaprop.files.reading import survey_files
+
+FRAME = make_customers(60)
+CLEAN = FRAME.to_csv(index=False)
+HEADER, *LINES = CLEAN.splitlines()
+
+
+def lines(*texts):
+    return "\n".join(texts) + "\n"
+
+
+def workbook(**options):
+    FRAME.to_excel(file := io.BytesIO(), index=False, **options)
+    return file.getvalue()
+
+
+SAME = {
+    "semicolons, decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "bars": FRAME.to_csv(index=False, sep="|"),
+    "spaces": FRAME.to_csv(index=False, sep=" ", na_rep="?").replace(" C-", "   C-"),
+    "thousands": FRAME.to_csv(index=False, float_format="{:,.2f}".format),
+    "padded quotes": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "day first": FRAME.to_csv(index=False, date_format="%d/%m/%Y"),
+    "month names": FRAME.to_csv(index=False, date_format="%b %d, %Y"),
+    "byte-order mark, CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "blank rows": lines("", HEADER, "", *LINES[:9], "   ", ",,,,,,,", *LINES[9:], ",,", ""),
+    "title": lines("Customers, 2024", "", CLEAN),
+    "padded title": lines("Customers,,,,,,,", "Exported,2024-01-31,,,,,,", CLEAN),
+    "trailing separators": lines(*(line + "," for line in (HEADER, *LINES))),
+    "names": lines(" " + HEADER.upper().replace(",", " ,"), *LINES),
+    "row names from R": lines(
+        f'"{HEADER}'.replace(",", '",', 1), *(f"{n},{line}" for n, line in enumerate(LINES))
+    ),
+    "workbook": workbook(),
+    "workbook with a margin": workbook(startrow=3, startcol=2),
+    "Parquet": FRAME.to_parquet(),
+}
+REFUSED = {
+    "line 2: 'EUR' is not a number": lines(HEADER, ",,,EUR,years,,EUR,", *LINES),
+    "line 62, seems to hold totals": lines(CLEAN + "Total,,,1,,,,"),
+    "line 62, seems to hold": lines(CLEAN + f",,,{FRAME.income.sum():.2f},,,,"),
+    "Line 14 has 2 cell": lines(HEADER, *LINES[:11], "", "Second,part", *LINES[11:]),
+    "line 13: 'joined' is not a date": lines(HEADER, *LINES[:11], HEADER, *LINES[11:]),
+    'quote (") on line 3 is not closed': lines(
+        HEADER, LINES[0], LINES[1][:-5] + '"small', *LINES[2:]
+    ),
+    "has 7 names, but the rows have 8": lines(HEADER.removesuffix(",plan"), *LINES),
+    "More than one column is called 'age'": CLEAN.replace("city", "age"),
+    "no rows": lines(HEADER),
+    "empty": "",
+    "cut short": gzip.compress(CLEAN.encode())[:-50],
+    "cut short or damaged": FRAME.to_parquet()[:-50],
+    "damaged workbook": workbook()[:-50],
+    "--encoding": np.random.default_rng(0).bytes(5000),
+}
+
+
+def save(content, name="table.txt"):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return name
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_file_gives_the_frames_predictions(cli, table_models, form):
+    dp.save(table_models[1], "model")
+    output = cli("predict", "model", save(SAME[form])).stdout
+    np.testing.assert_allclose(
+        pd.read_csv(io.StringIO(output)).prediction, table_models[1].predict(FRAME)
+    )
+    found = json.loads(cli("inspect", "table.txt", "--json").stdout)
+    kinds = {name.lower(): kind for name, kind in found["columns"].items() if name != "row name"}
+    expected = ["ignored", "date", "category", "number", "number", "category", "number", "category"]
+    assert (found["rows"], kinds) == (60, dict(zip(FRAME.columns, expected, strict=True)))
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_what_is_ambiguous_or_broken_is_named(cli, message):
+    cli("inspect", save(REFUSED[message]), fails=message)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "rows", "first"),
+    [
+        (lines(*LINES), [], 60, "column 1"),
+        (lines("a,x", "b,x", "a,y", "b,y"), [], 4, "column 1"),
+        (lines("left,right", "b,x", "a,y"), [], 2, "left"),
+        (lines("0,1,2", "1.5,2,3", "4,5,6.5"), [], 2, "0"),
+        (lines(",x", "0,1.5", "1,2.5"), [], 2, "column 1"),
+        (lines("only", "1.5", "2.5"), [], 2, "only"),
+        (lines("id,2.5,3.5", "1,2,3", "2,5,6"), ["--header", 1], 2, "id"),
+        (CLEAN, ["--header", 0, "--skip", 1], 60, "column 1"),
+        (REFUSED["line 2: 'EUR' is not a number"], ["--skip", 2], 60, "customer"),
+        (
+            "город:x\nа:1\nб:2\n".encode("cp1251"),
+            ["--encoding", "cp1251", "--separator", ":"],
+            2,
+            "город",
+        ),
+        (workbook(sheet_name="Data"), ["--sheet", "data"], 60, "customer"),
+    ],
+    ids=lambda _: "",
+)
+def test_headers_and_options(cli, content, options, rows, first):
+    found = json.loads(cli("inspect", save(content), "--json", *options).stdout)
+    assert (found["rows"], next(iter(found["columns"]))) == (rows, first)
+
+
+cells = st.text('ab1 ,;"\né', max_size=6).map(lambda text: "x" + text)
+
+
+@given(st.lists(st.tuples(*[cells] * 6), min_size=1, max_size=30), st.sampled_from([200, 2**20]))
+def test_cells_and_lines_survive_any_cut_into_blocks(tmp_path, monkeypatch, rows, block):
+    monkeypatch.setattr(delimited, "BLOCK", block)
+    writer, starts = csv.writer(text := io.StringIO(), lineterminator="\n"), []
+    for row in [list("abcdef"), *rows]:
+        starts.append(text.getvalue().count("\n") + 1)
+        writer.writerow(row)
+    path = Path(save(text.getvalue(), tmp_path / "table.csv"))
+    table = survey_files([path], Options(separator=",", header=1), None).table
+    assert (
+        list(zip(*(column.to_pylist() for column in table.columns.values()), strict=True)) == rows
+    )
+    assert table.places.tolist() == starts[1:]

@@ -1,0 +1,179 @@
+"""The Table estimators."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from conftest import make_customers
+from sklearn.metrics import log_loss
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import deltaprop as dp
+from deltaprop.estimators import tabular
+from deltaprop.tables import columns, rows
+
+QUICK = {"effort": 0.1, "random_state": 0}
+RANDOM = np.random.default_rng
+
+
+@parametrize_with_checks([dp.TableClassifier(0.05), dp.TableRegressor(0.05)])
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_every_kind_of_column_is_learned_from(table_models):
+    (classifier, regressor), new = table_models, make_customers(seed=1)
+    kinds = [column.kind for column in regressor.columns_.values()]
+    assert kinds == ["ignored", "date", "category", "number", "number", "category"]
+    assert classifier.score(new, new.plan) > 0.9
+    assert regressor.score(new, new.bill) > 0.98  # which takes the weekday and the missing ages
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table, lambda frame: frame.astype(str)])
+def test_other_frames_give_the_same_model(table_models, customers, convert):
+    X = convert(customers.drop(columns=["bill", "plan"]))
+    model = dp.TableRegressor(**QUICK).fit(X, customers.bill)
+    assert (model.predict(X) == table_models[1].predict(customers)).all()
+
+
+def test_columns_match_by_name(table_models, customers):
+    model, jumbled = (
+        table_models[0],
+        customers.iloc[:, :0:-1].rename(columns=lambda n: f" {n.upper()}"),
+    )
+    assert (model.predict_proba(jumbled) == model.predict_proba(customers)).all()
+    with pytest.raises(ValueError, match=r"no column 'income'\. Did you mean 'incme'"):
+        model.predict(customers.rename(columns={"income": "incme"}))
+
+
+def test_strange_rows_get_sound_answers(table_models, customers):
+    strange = customers[:4].assign(
+        city=["Atlantis", None, "", " OSLO"], income=[1e308, -1e308, None, 0]
+    )
+    assert np.abs(table_models[1].predict(strange.assign(joined=None, member=None))).max() < 200
+    assert table_models[0].predict_proba(customers[:0]).shape == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[3, 10**12], [True, False], ["a", "A"], ["NA", "EU"], ["None", " x"], [1.0, 2.0], [1, "many"]],
+    ids=str,
+)
+def test_labels_come_back_as_they_were_given(labels):
+    y = [labels[number % 2] for number in range(40)]
+    guesses = dp.TableClassifier(**QUICK).fit([[n % 2] for n in range(40)], y).predict([[0], [1]])
+    assert list(map(repr, guesses.tolist())) == list(map(repr, labels))
+
+
+@pytest.mark.parametrize("kind", [dp.TableClassifier, dp.TableRegressor])
+def test_rows_without_a_target_are_counted_and_play_no_part(kind, customers):
+    X, y = customers[["income", "city"]], pd.Series(customers.bill > 35, dtype="Int64")
+    y[:50] = None
+    with pytest.warns(UserWarning, match="Left out 50 row"):
+        model = kind(**QUICK).fit(X, y)
+    assert model.n_unlabelled_ == 50
+    assert (model.predict(X) == kind(**QUICK).fit(X[50:], y[50:]).predict(X)).all()
+
+
+def test_thirty_rows_sorted_by_class_with_a_class_of_one():
+    y = np.repeat(["a", "b", "c"], [15, 14, 1])
+    X = RANDOM(0).normal(size=(30, 2)) + 5 * (y[:, np.newaxis] == ["a", "b"])
+    model = dp.TableClassifier(random_state=0).fit(X, y)
+    assert model.predict([[5, 0], [0, 5]]).tolist() == ["a", "b"]
+    assert model.classes_.tolist() == ["a", "b", "c"]
+
+
+def test_a_few_rows_that_recur_are_learned_by_heart(xor):
+    X, y = (np.repeat(part, 100, axis=0) for part in xor)
+    assert dp.TableClassifier(**QUICK).fit(X, y.ravel()).score(X, y.ravel()) == 1
+
+
+def test_large_values_with_small_differences():
+    x = RANDOM(0).uniform(size=500)
+    X, y = (1.7e12 + 100 * x)[:, np.newaxis], 1e9 + np.sin(9 * x)
+    assert dp.TableRegressor(**QUICK).fit(X, y).score(X, y) > 0.99
+
+
+def test_one_wild_target_does_not_drown_the_rest():
+    X = RANDOM(0).normal(size=(2000, 2))
+    with pytest.warns(UserWarning, match="1 of the targets"):
+        model = dp.TableRegressor(**QUICK).fit(X, np.append(X[1:, 0], 1e12)[np.r_[-1, 0:1999]])
+    assert np.median(np.abs(model.predict(X) - X[:, 0])) < 0.2
+
+
+def test_fifty_thousand_categories():
+    codes = RANDOM(0).permutation(150_000) % 50_000
+    X, y = (
+        pd.DataFrame({"shop": [f"s{code}" for code in codes]}),
+        RANDOM(1).normal(size=50_000)[codes],
+    )
+    assert dp.TableRegressor(0.01, epochs=5, random_state=0).fit(X, y).score(X, y) > 0.7
+
+
+def test_probabilities_of_a_rare_class_can_be_trusted():
+    X = RANDOM(0).normal(size=(30_000, 3))
+    chances = 1 / (1 + np.exp(4.5 - X[:, 0]))
+    y = RANDOM(1).random(len(X)) < chances
+    ours = dp.TableClassifier(**QUICK).fit(X[:15_000], y[:15_000]).predict_proba(X[15_000:])
+    assert log_loss(y[15_000:], ours) < 1.05 * log_loss(y[15_000:], chances[15_000:])
+    assert ours[:, 1].mean() == pytest.approx(chances.mean(), rel=0.2)
+
+
+def test_weights_move_the_probabilities():
+    X, y = RANDOM(0).normal(size=(2000, 1)), np.arange(2000) % 10 == 0
+    for options, weights in (({"class_weight": "balanced"}, None), ({}, 1 + 8 * y)):
+        model = dp.TableClassifier(**QUICK, **options).fit(X, y, weights)
+        assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_number_of_threads_does_not_change_the_model(table_models, customers):
+    model = dp.TableRegressor(**QUICK, n_jobs=1).fit(customers.iloc[:, :6], customers.bill)
+    assert (model.predict(customers) == table_models[1].predict(customers)).all()
+
+
+def test_a_decision_can_be_overridden_and_a_failed_fit_loses_nothing(customers):
+    X = customers[["age", "city"]]
+    model = dp.TableRegressor(**QUICK, columns={"AGE": "category"}).fit(X, customers.bill)
+    before = model.predict(X)
+    assert model.columns_["age"].kind == "category"
+    with pytest.raises(ValueError, match=r"'city', row 0: .* is not a number"):
+        model.set_params(columns={"city": "number"}).fit(X, customers.income)
+    assert (model.predict(X) == before).all()
+
+
+def test_limits(monkeypatch):
+    monkeypatch.setattr(columns, "MOST_CATEGORIES", 10)
+    for X, y, limit in [
+        (np.zeros((2, 20_001)), [0, 1], "20,001 columns"),
+        (np.zeros((6000, 1)), np.arange(6000), "6,000 classes"),
+        ([[f"c{n % 11}"] for n in range(44)], [0, 1] * 22, "11 categories"),
+    ]:
+        with pytest.raises(ValueError, match=limit):
+            dp.TableClassifier().fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda X, y: dp.Network([40, 4, 2], "relu", "softmax").train(X, y, epochs=1),
+        lambda X, y: dp.MLPClassifier(4, max_iter=1).fit(X, y),
+        lambda X, y: dp.TableClassifier(0.01, epochs=1, hidden_layer_sizes=4).fit(X, y),
+    ],
+)
+def test_a_memory_map_is_not_copied(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(tabular, "LARGEST_COPY", 0)
+    monkeypatch.setattr(rows, "SAMPLED_CELLS", 0)
+    np.save(tmp_path / "X.npy", RANDOM(0).normal(size=(500_000, 40)))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    y = (X[:, 0] > 0).astype(int)
+    fit(X[:100], y[:100])
+    tracemalloc.start()
+    fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 3
