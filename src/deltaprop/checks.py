@@ -36,9 +36,10 @@ def check_examples(
 
 def as_inputs(model: Model, X: Any, name: str = "X") -> Any:
     """Rows that the engine can read, copied only if they must be. Dense ones may hold NaN."""
-    plain, width = type(X) is np.ndarray and X.ndim == 2 and X.dtype is model.dtype, model.inputs()
-    if plain and X.shape[1] == width and X.flags.carray:
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype is model.dtype
+    if plain and X.shape[1] == model.sizes[0] and X.flags.carray and not model.embedded:
         return X  # what follows would agree, but takes longer than a small network
+    width = model.inputs()
     if model.embedded and hasattr(X, "toarray"):
         X = X.toarray()
     dense = type(X) is np.ndarray or not hasattr(X, "tocsr")

@@ -142,9 +142,9 @@ def train(
         while len(errors) < epochs and history.stopped_by == "epochs":
             at_once = 1 if supervisor.watches_each_epoch else lesson.epochs_in_a_slice()
             rates = supervisor.before(learner, min(at_once, epochs - len(errors)))
-            new_errors, new_penalties = lesson.run(rates, target_error, report).T.tolist()
-            errors.extend(new_errors)
-            history.penalties.extend(new_penalties)
+            new = lesson.run(rates, target_error, report)
+            errors += new[:, 0].tolist()
+            history.penalties += new[:, 1].tolist() if method.l2 else [0.0] * len(new)
             if learner.first_error is None:
                 blown_up = not errors[0] < supervisor.runaway  # or else the data's scale is large
                 learner.first_error = sound.error(examples) if blown_up else errors[0]

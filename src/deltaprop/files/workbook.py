@@ -13,7 +13,7 @@ from deltaprop.tables.table import Table, by_name, listing, quote
 def read_workbook(file: BinaryIO, options: Options) -> Table:
     try:
         first_line, cells = _cells(
-            CalamineWorkbook.from_filelike(file, load_merged_cells=False), options
+            CalamineWorkbook.from_filelike(file), options
         )
     except CalamineError as error:
         raise ValueError(
@@ -41,7 +41,8 @@ def _cells(workbook: Any, options: Options) -> tuple[int, list[list[Any]]]:
         if chosen is None:
             raise ValueError(f"There is no sheet {quote(options.sheet)}, only {listing(names)}.")
         names = [chosen]
-    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.start]
+    opened = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    sheets = [sheet for sheet in opened if sheet.start]
     if len(sheets) > 1:
         raise ValueError(
             f"Choose a sheet with --sheet: {listing(sheet.name for sheet in sheets)} all hold data."
