@@ -1,11 +1,10 @@
 """Run deltaprop and its peers in turn on the same work, and print Markdown tables."""
 
 import argparse
-import re
 import warnings
 from pathlib import Path
 
-from benchmarks import accuracy, estimators, prediction, resources, training
+from benchmarks import accuracy, commands, estimators, header, prediction, resources, scale, training
 
 PARTS = {
     "training": training.fixed_table,
@@ -19,6 +18,11 @@ PARTS = {
     "accuracy": accuracy.against_peers,
     "ingredients": accuracy.ingredients,
     "large-tables": accuracy.large_tables,
+    "reading": commands.reading,
+    "commands": commands.whole_commands,
+    "header": header.run,
+    "streaming": scale.streaming,
+    "cluster": scale.cluster,
 }
 
 
@@ -37,8 +41,8 @@ def main():
     parser.add_argument(
         "--write",
         type=Path,
-        metavar="PAGE",
-        help="update this page's tables, and the chart beside it",
+        metavar="DOCS",
+        help="update the tables in this folder's pages, and the chart",
     )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -47,10 +51,11 @@ def main():
     for part in options.parts or PARTS:
         text = PARTS[part](options)
         print(f"\n## {part}\n\n{text}", flush=True)
-        if options.write:
-            start, end, page = f"<!-- {part} -->", "<!-- end -->", options.write.read_text("utf-8")
-            page = re.sub(f"{start}.*?{end}", f"{start}\n{text}\n{end}", page, count=1, flags=re.S)
-            options.write.write_text(page, "utf-8")
+        for page in options.write.glob("*.md") if options.write else ():
+            start, end = f"<!-- {part} -->", "<!-- end -->"
+            before, found, rest = page.read_text("utf-8").partition(start)
+            if found:
+                page.write_text(f"{before}{start}\n{text}\n{rest[rest.index(end):]}", "utf-8")
 
 
 if __name__ == "__main__":
