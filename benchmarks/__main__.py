@@ -4,7 +4,16 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks import accuracy, commands, estimators, header, prediction, resources, scale, training
+from benchmarks import (
+    accuracy,
+    commands,
+    estimators,
+    header,
+    prediction,
+    resources,
+    scale,
+    training,
+)
 
 PARTS = {
     "training": training.fixed_table,
@@ -55,7 +64,7 @@ def main():
             start, end = f"<!-- {part} -->", "<!-- end -->"
             before, found, rest = page.read_text("utf-8").partition(start)
             if found:
-                page.write_text(f"{before}{start}\n{text}\n{rest[rest.index(end):]}", "utf-8")
+                page.write_text(f"{before}{start}\n{text}\n{rest[rest.index(end) :]}", "utf-8")
 
 
 if __name__ == "__main__":

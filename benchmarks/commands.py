@@ -61,7 +61,9 @@ def whole_commands(options):
             }
             for name, arguments in commands.items():
                 times = [timing.seconds(deltaprop(name, *arguments)) for _ in range(rounds)]
-                cells.setdefault(f"`{name}`", []).append(timing.figure(timing.summarise(times).median))
+                cells.setdefault(f"`{name}`", []).append(
+                    timing.figure(timing.summarise(times).median)
+                )
             cells.setdefault("The report's size, MB", []).append(f"{page.stat().st_size / 1e6:.1f}")
     rows = [[name, *row] for name, row in cells.items()]
     return timing.table(["Seconds", "1,000 × 20", "1,000,000 × 20"], rows)

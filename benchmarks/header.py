@@ -49,7 +49,9 @@ def run(options):
         Path(folder, "main.c").write_text(PROGRAM)
         command = ["gcc", "-O3", "-march=native", "main.c", f"-l:{library}", "-lm"]
         subprocess.run(command, cwd=folder, check=True)
-        runs = [subprocess.check_output(Path(folder, "a.out")).split() for _ in range(options.rounds)]
+        runs = [
+            subprocess.check_output(Path(folder, "a.out")).split() for _ in range(options.rounds)
+        ]
     ours, theirs = map(timing.summarise, np.array(runs, float).T)
     row = ["16-70-50-26, sigmoid", ours, theirs, f"**{theirs.median / ours.median:.2f}x**", "2x"]
     return timing.table(["Network", "Header, µs", "`fann_run`, µs", "Lead", "Target"], [row])

@@ -9,7 +9,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-import pandas as pd
 
 import deltaprop as dp
 from benchmarks import timing, workloads
@@ -49,7 +48,13 @@ def streaming(options):
     rates = {job: job[1] * FILE_ROWS / seconds for job, (seconds, _) in jobs.items()}
     usual = next(iter(rates.values()))
     rows = [
-        [how, f"{files * FILE_ROWS:,}", f"{seconds:.0f}", f"{rates[how, files] / usual:.0%}", f"{peak:.2f}"]
+        [
+            how,
+            f"{files * FILE_ROWS:,}",
+            f"{seconds:.0f}",
+            f"{rates[how, files] / usual:.0%}",
+            f"{peak:.2f}",
+        ]
         for (how, files), (seconds, peak) in jobs.items()
     ]
     return timing.table(["How", "Rows", "Seconds", "Rate", "Peak memory, GB"], rows)
@@ -79,13 +84,24 @@ def cluster(options):
 
     runs = {"One process, one thread": timed_rounds(lambda: model().fit(X, y))}
     for name, workers in (("One worker", 1), ("Two workers", 2)):
-        local = LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address="127.0.0.1:0")
+        local = LocalCluster(
+            n_workers=workers, threads_per_worker=1, dashboard_address="127.0.0.1:0"
+        )
         with local, Client(local) as client:
-            runs[name] = timed_rounds(lambda: dp.cluster.fit(model(), parts.drop(columns="y"), parts.y, client))
+            runs[name] = timed_rounds(
+                lambda: dp.cluster.fit(model(), parts.drop(columns="y"), parts.y, client)
+            )
     # The folds differ between the runs, so each run's error is taken on the same other rows.
     rows = []
     for name, (fitted, times) in runs.items():
         errors = np.array(fitted.curves_.validation_errors)
         print(name, np.round(errors[::3], 4), np.round(times[::3], 1), file=sys.stderr)
-        rows.append([name, f"{np.median(np.diff(times)):.3f}", f"{times[-1]:.1f}", f"{fitted.score(*test):.2%}"])
+        rows.append(
+            [
+                name,
+                f"{np.median(np.diff(times)):.3f}",
+                f"{times[-1]:.1f}",
+                f"{fitted.score(*test):.2%}",
+            ]
+        )
     return timing.table(["Where", "A round, s", "All epochs, s", "Accuracy"], rows)

@@ -65,7 +65,7 @@ def fixed_table(options):
     if options.write:
         from benchmarks.chart import draw
 
-        draw(results, options.write.with_suffix(".svg"))
+        draw(results, options.write / "speed.svg")
     leads = [result.lead() for result in results if result.fastest_peer()]
     return (
         timing.table(["Network", "Batch", *names, "Lead", "Target", "Of peak", "Error"], rows)

@@ -91,6 +91,17 @@ def test_a_network_saved_from_python(cli, xor):
     assert str(net.explain([0, 1], [1])) in cli("explain", "model", "xor.csv", "--row", 2).stdout
 
 
+def test_a_model_from_a_file_without_a_header_expects_none(cli):
+    Path("words.csv").write_text("a,u,1\nb,v,0\nc,v,-\nc,u,1\n" * 3)
+    cli("train", "words.csv", "-t", "column 3", "-o", "model", "--effort", 0.1)
+    assert dp.load("model").classes_.tolist() == ["0", "1"]
+    assert table(cli("predict", "model", "-", stdin="a,u\nb,v\nc,v\n")).prediction[:2].tolist() == [
+        1,
+        0,
+    ]
+    assert len(table(cli("predict", "model", "-", stdin="a,u\nb,v\nc,v\n"))) == 3
+
+
 def test_spellings_of_a_label_are_one_class(cli, customers):
     customers.loc[:3, "plan"] = [" LARGE", "Small ", "?", "NA"]
     customers.to_csv("customers.csv", index=False)
@@ -171,8 +182,7 @@ def test_resuming_ends_with_the_unbroken_runs_model(cli, monkeypatch, request, s
     cli(*TRAIN, "--resume", "--seed", 1, fails="other data or options")
     cli(*TRAIN, "--resume", "--epochs", 9, fails="other data or options")
     assert "Resuming after epoch 4" in cli(*TRAIN, "--resume").stderr
-    X = make_customers(seed=1)
-    assert (dp.load("model").predict_proba(X) == dp.load("unbroken").predict_proba(X)).all()
+    assert Path("model").read_bytes() == Path("unbroken").read_bytes()
     assert not Path("model.checkpoint").exists()
 
 

@@ -38,6 +38,9 @@ def seconds(*texts):
         (["1'234.5", "12,34,567"], [1234.5, 1234567]),
         (["12,500", "567", "1,234"], [12500, 567, 1234]),
         (["1.234", "5.678"], [1.234, 5.678]),
+        (["1.230", "5.678", "0"], [1.23, 5.678, 0]),
+        (["USD 12.50", "usd 3", "0.00", "--"], [12.5, 3, 0, NAN]),
+        (["1 day", "2 days", "3 days"], [1, 2, 3]),
         (["(12.5)", "3-", "−4", "+5", "１２"], [-12.5, -3, -4, 5, 12]),
         (["$1,200.50", "-$3", "$ 4"], [1200.5, -3, 4]),
         (["12 kg", "3.5kg", "0"], [12, 3.5, 0]),
@@ -62,11 +65,15 @@ def test_any_amounts_in_any_spelling(cents, marks):
 
 
 def test_a_doubtful_mark_is_settled_by_another_column_or_by_the_user():
-    with pytest.raises(ValueError, match=r"'c', row 0: '1,234' could have a decimal comma"):
+    with pytest.raises(ValueError, match=r"'c', row 0: '1,234' could have a decimal mark"):
         read(["1,234", "5,678"])
     assert read(["1,234", "5,678"], other=["1,5", "2"]).tolist() == [1.234, 5.678]
     assert read(["1,234", "5,678"], other=["1.5", "2"]).tolist() == [1234, 5678]
     assert read(["1.234", "5.678"], other=["1,5", "2"]).tolist() == [1234, 5678]
+    assert read(["1.234", "5.678", "2.5"], other=["1,2", "red", "blue"])[0] == 1.234
+    assert read(["1.234", "5.678", "2.500"], other=["1,2", "red", "blue"])[0] == 1.234
+    with pytest.raises(ValueError, match=r"'2\.100' could have"):
+        read(["2.100", "567", "80"])
     assert read(["1,234", "5,678"], Hints(decimal=".")).tolist() == [1234, 5678]
 
 
@@ -92,6 +99,8 @@ def test_one_odd_cell_is_named(odd, count, distinct):
         (["2024/01/31", "2024-02"], seconds("2024-01-31", "2024-02-01")),
         (["2024-01-31T10:00+02:00", "2024-01-31 10:00:00.5Z", "2024-01-31T10:00-00:30"],
          seconds("2024-01-31 08:00", "2024-01-31 10:00:00.5", "2024-01-31 10:30")),
+        (["01JAN2020", "2020年1月2日", "20200103T120000", "2020-01-04 12:00:00,5 EST"],
+         seconds("2020-01-01", "2020-01-02", "2020-01-03 12:00", "2020-01-04 12:00:00.5")),
         (["14:30", "0:01:02"], [52_200, 62]),
         (pd.to_datetime(["2024-01-31 10:00", "2024-06-01 10:00"]).tz_localize("Europe/Oslo"),
          seconds("2024-01-31 09:00", "2024-06-01 08:00")),
@@ -146,6 +155,9 @@ NOISE = np.random.default_rng(0).normal(size=200)
         ([None] * 200, "ignored"),
         ([[1, 2]] * 200, "ignored"),
         ([1.0, None] * 100, "number"),
+        (pd.Categorical(NOISE), "number"),
+        (pd.Categorical(ROWS // 2), "category"),
+        ([b"a", b"b"] * 100, "category"),
     ],
 )
 def test_kinds(cells, kind):
@@ -158,6 +170,9 @@ def test_kinds(cells, kind):
         ("n", NOISE, "ignored"),
         ("CustomerId", NOISE, "ignored"),
         ("step", NOISE, "number"),
+        ("price_index", ROWS * 2.0, "number"),
+        ("n", NOISE * ROWS, "number"),
+        ("id", (ROWS > 100) * (ROWS != 150) * 1, "ignored"),
         ("n", NOISE + ROWS / 100, "number"),
         ("n", NOISE + np.sin(ROWS), "number"),
         ("row", NOISE + ROWS / 30, "number"),
@@ -171,7 +186,7 @@ def test_a_counter_is_kept_if_it_holds_a_signal(name, target, kind):
 
 
 def test_a_counter_that_is_the_only_input_is_kept():
-    assert interpreter(ROWS, other=1).decide(NOISE)["c"].kind == "number"
+    assert interpreter([1] * 200, id=ROWS).decide(NOISE)["id"].kind == "number"
 
 
 def test_categories_that_differ_only_in_form_are_one():
@@ -181,3 +196,18 @@ def test_categories_that_differ_only_in_form_are_one():
     words = Vocabulary.learn(cells("Zürich", " ZÜRICH ", "7", None, "None"))
     codes = words.encode(cells("zu\u0308rich", "Zürich", 7.0, "7", "", "n/a", "None", "Oslo"))
     assert codes.tolist() == [4, 4, 2, 2, 1, 1, 3, 0]
+    assert Vocabulary.learn(cells(True, False)).encode(np.array([1.0, 0.0])).tolist() == [2, 1]
+    assert Vocabulary.learn(cells("1.1", "1.10", "2.50")).encode(np.array([1.1, 2.5])).tolist() == [
+        1,
+        3,
+    ]
+
+
+def test_a_word_that_recurs_among_many_numbers_is_named():
+    with pytest.raises(ValueError, match="row 28: 'unknown' is not a number"):
+        read([*map(str, NOISE[:28]), "unknown", "unknown"])
+
+
+def test_measurements_that_cannot_be_read_are_not_ignored_in_silence():
+    with pytest.warns(UserWarning, match="'c' is ignored, as its cells, such as '100/60'"):
+        interpreter([f"{100 + n}/60" for n in ROWS], other=NOISE).decide()

@@ -111,6 +111,20 @@ def test_the_figures_of_quality(table_models):
     assert ranked == ("income", "city", "joined", "age", "member")
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_each_output_counts_alike_in_the_score(blobs):
+    X, Y = blobs[0], blobs[0][:, :3] * [1, 100, 0.01]
+    mlp = dp.MLPRegressor(max_iter=20, random_state=0).fit(X, Y)
+    assert Trial.of(mlp, X, Y).score.gain == pytest.approx(mlp.score(X, Y))
+
+
+def test_good_probabilities_of_a_rare_class_beat_the_baseline():
+    X = np.random.default_rng(0).normal(size=(8000, 2))
+    y = np.random.default_rng(1).random(8000) < 1 / (1 + np.exp(4 - X[:, 0]))
+    model = dp.TableClassifier(0.1, random_state=0).fit(X[:4000], y[:4000])
+    assert not list(diagnose(Trial.of(model, X[4000:], y[4000:])))
+
+
 def test_pushes_add_up_and_point_the_right_way(table_models, customers):
     model, row = table_models[1], customers[:1].assign(city="Oslo", income=1000.0)
     start, shares = pushes(as_subject(model), model._encode(row)[0], 0)

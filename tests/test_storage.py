@@ -81,6 +81,16 @@ def test_an_mlp_with_every_extra(path):
         loaded.fit(frame, X > 0.1)
 
 
+@pytest.mark.parametrize(
+    "optimizer", [dp.SGD(), dp.SGD(momentum=0.9), dp.Adam(), dp.RProp()], ids=str
+)
+def test_each_optimizer_carries_on_with_masks(path, optimizer):
+    net = dp.Network([3, 4, 3], output="linear", density=0.5)
+    net.train(X, X, optimizer, epochs=2)
+    loaded = through(path, net)
+    assert loaded.train(X, X, optimizer, epochs=2) == net.train(X, X, optimizer, epochs=2)
+
+
 def test_a_users_functions_are_given_again(path):
     def wave(z):
         return math.sin(z)
@@ -111,7 +121,7 @@ def test_a_failed_write_leaves_the_earlier_file(path, monkeypatch):
 def test_other_files_are_named_for_what_they_are(path):
     for metadata, message in [
         (None, "not one of deltaprop's"),
-        ({"deltaprop": "{}", "format_version": "2"}, "format version 2.*Upgrade"),
+        ({"deltaprop": '{"format_version": 2}'}, "format version 2.*Upgrade"),
     ]:
         save_file({"w": X}, path, metadata)
         with pytest.raises(ModelFileError, match=message):
@@ -125,9 +135,9 @@ def test_a_cut_or_a_changed_byte_is_refused(path, kind, place, flip):
     position = int(place * len(data))
     data[position] ^= flip
     path.write_bytes(data if flip else data[:position])
-    with suppress(ModelFileError):  # a space in the header's padding may become another blank
-        dp.load(path)
-        assert flip and chr(data[position]).isspace()
+    with suppress(ModelFileError):  # a blank may become another, or 1e-05 become 1E-05
+        dp.save(dp.load(path), path)
+        assert flip and path.read_bytes() == sample(kind).read_bytes()
 
 
 JUNK = [None, -1, 0, 3, 10**12, 0.5, "x", [], [1], [[5, 1.0]], {}, True, {"float": "nan"}]

@@ -45,6 +45,9 @@ def test_columns_match_by_name(table_models, customers):
         table_models[0],
         customers.iloc[:, :0:-1].rename(columns=lambda n: f" {n.upper()}"),
     )
+    assert (model.predict(customers.to_dict("records")) == model.predict(customers)).all()
+    with pytest.warns(UserWarning, match="knows none of the categories in 'city'"):
+        model.predict(customers.assign(city=3))
     assert (model.predict_proba(jumbled) == model.predict_proba(customers)).all()
     with pytest.raises(ValueError, match=r"no column 'income'\. Did you mean 'incme'"):
         model.predict(customers.rename(columns={"income": "incme"}))
@@ -103,6 +106,18 @@ def test_one_wild_target_does_not_drown_the_rest():
     with pytest.warns(UserWarning, match="1 of the targets"):
         model = dp.TableRegressor(**QUICK).fit(X, np.append(X[1:, 0], 1e12)[np.r_[-1, 0:1999]])
     assert np.median(np.abs(model.predict(X) - X[:, 0])) < 0.2
+
+
+def test_a_far_target_that_many_rows_have_is_no_outlier():
+    X = RANDOM(0).normal(size=(1000, 1))
+    y = np.where(X[:, 0] > 0, 1000, RANDOM(1).integers(25, size=1000))
+    assert dp.TableRegressor(**QUICK).fit(X, y).score(X, y) > 0.9
+
+
+def test_the_scale_of_the_weights_does_not_matter(customers):
+    X, y = customers[["income", "age"]][:60], customers.plan[:60]
+    fits = [dp.TableClassifier(**QUICK).fit(X, y, np.full(60, weight)) for weight in (1, 4)]
+    np.testing.assert_allclose(*(model.predict_proba(X) for model in fits), atol=1e-4)
 
 
 def test_fifty_thousand_categories():

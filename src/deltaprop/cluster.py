@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
-from deltaprop.ensemble.course import Course, subset, teach_each
+from deltaprop.ensemble.course import Course, Parts, subset, teach_each
 from deltaprop.ensemble.member import Member, Pupil
 from deltaprop.ensemble.spill import Records
 from deltaprop.estimators.tabular import BaseTable
@@ -132,7 +132,7 @@ class Cluster:
         return Shards(client, futures, records, lanes, parts_each)
 
 
-class Shards:
+class Shards(Parts):
     """Parts that lie on the workers. The `lanes` parts of one turn lie on as many workers."""
 
     def __init__(

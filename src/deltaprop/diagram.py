@@ -20,7 +20,7 @@ class Node(NamedTuple):
     unit: int
     height: float  # from 0 at the top to 1
     value: float
-    strength: float  # the value as a share of the largest in its layer, with its sign
+    strength: float  # the value as a share of the largest, with its sign
 
 
 class Link(NamedTuple):
@@ -66,11 +66,12 @@ def draw(model: Model, values: Sequence[Numbers] | None = None) -> Diagram:
     """Of a wide layer, the units with the largest values are drawn, or else the largest weights."""
     model.cut_absent_connections()
     weights, layers, captions = [planes[0] for planes in model.parameters.weights()], [], []
+    largest = max(np.abs(np.nan_to_num(numbers)).max() for numbers in values or [np.ones(1)]) or 1
     for layer, size in enumerate(model.sizes):
         numbers = np.zeros(size) if values is None else np.nan_to_num(values[layer])
         weighty = np.abs(weights[layer] if layer < len(weights) else weights[-1].T).sum(axis=1)
         units = np.sort(np.lexsort((-weighty, -np.abs(numbers)))[:MOST_UNITS]).tolist()
-        shares = numbers / (np.abs(numbers).max() or 1)
+        shares = numbers / largest
         heights = (np.arange(len(units)) + 0.5) / len(units)
         layers.append(
             [Node(layer, j, h, numbers[j], shares[j]) for j, h in zip(units, heights, strict=True)]

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from deltaprop import building, checks, diagram
 from deltaprop.engine.reader import Reader
-from deltaprop.network import Network
+from deltaprop.network import Network, require_network
 
 NUDGE, TOLERANCE = 1e-6, 1e-4
 MOST_ROWS, MOST_CHECKED = 64, 100  # examples; and weights, or biases, of each layer
@@ -45,7 +45,7 @@ def check_gradients(net: Network, X: ArrayLike, T: ArrayLike) -> GradientCheck:
     A wrong derivative spoils the gradients of all layers below it, so the highest that disagrees
     is the one reported. `Threshold` always does, as its slope is a stand-in.
     """
-    given, (*hidden, output) = net._model, net.activations
+    given, (*hidden, output) = require_network(net)._model, net.activations
     model = building.build_model(
         net.sizes, hidden, output, net.loss, given.bias, "float64", given.embedded
     )
@@ -56,6 +56,9 @@ def check_gradients(net: Network, X: ArrayLike, T: ArrayLike) -> GradientCheck:
     examples = checks.check_examples(reader, X, T)
     examples = examples._replace(rows=random.permutation(examples.size())[:MOST_ROWS])
     error, *gradients = reader.derivatives(examples, 1)
+
+    if not np.isfinite(error):
+        raise ValueError(f"The error is {error}, so it has no gradient. Scale the inputs down.")
 
     def slope(array: np.ndarray, place: tuple[int, ...], nudge: float) -> float:
         before, array[place] = array[place], array[place] + nudge

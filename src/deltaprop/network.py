@@ -259,8 +259,8 @@ class Network:
     def explain(self, x: ArrayLike, t: ArrayLike, rate: float | None = None) -> Step:
         """Run one example forward and backward, changing nothing, and return every number met.
 
-        Printing the result walks through them. It ends with the textbook's change of each weight
-        at this `rate`: by default that of the last SGD, or else SGD's own default.
+        Printing the result walks through them. It ends with the change that plain descent, without
+        momentum, would make at this `rate`: by default the last SGD's, or else SGD's own default.
         """
         target = np.asarray(t)
         examples = checks.check_examples(
@@ -274,6 +274,14 @@ class Network:
 
     def _repr_html_(self) -> str:
         return diagram.draw(self._model).as_svg()
+
+
+def require_network(net: object) -> Network:
+    if not isinstance(net, Network):
+        raise TypeError(
+            f"This needs a Network, such as an MLP's `network_`, not a {type(net).__name__}."
+        )
+    return net
 
 
 def _check_threads(threads: int | None) -> int | None:

@@ -4,6 +4,7 @@ import copy
 import html
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from deltaprop.engine.examples import Examples
 from deltaprop.engine.kernels.units import Units
 from deltaprop.engine.layout import Model, Numbers
 from deltaprop.engine.reader import Reader
-from deltaprop.rules.activations import Activation, Custom, Softmax
+from deltaprop.rules.activations import Activation, Custom, Sigmoid, Softmax
 from deltaprop.rules.losses import CrossEntropy, SquaredError
 
 WIDEST_SPELLED, MOST_SPELLED = 6, 60  # units in a layer, and weights, for every formula to be shown
@@ -35,13 +36,21 @@ class Step:
     rate: float
     _model: Model = field(compare=False)  # as it was
 
+    def by_layer(self, what: Literal["activation", "delta"]) -> list[Numbers]:
+        """From the input on, whose δ is given as 0."""
+        if what not in ("activation", "delta"):
+            raise ValueError(f"Choose 'activation' or 'delta', not {what!r}")
+        return (
+            [0 * self.inputs, *self.deltas] if what == "delta" else [self.inputs, *self.activations]
+        )
+
     def __repr__(self) -> str:
         sizes = self._model.sizes
         small = max(sizes) <= WIDEST_SPELLED and sum(g.size for g in self.gradients) <= MOST_SPELLED
         return "\n".join(_Formulas(self).lines() if small else _summary(self))
 
     def _repr_html_(self) -> str:
-        picture = diagram.draw(self._model, [0 * self.inputs, *self.deltas]).as_svg()
+        picture = diagram.draw(self._model, self.by_layer("delta")).as_svg()
         return f"{picture}<pre>{html.escape(repr(self))}</pre>"
 
 
@@ -105,7 +114,7 @@ class _Formulas:
         for layer in reversed(range(1, self.depth)):
             yield from self._blame(layer)
         number, rate = 3 + (self.depth > 1), self.step.rate
-        yield f"\n{number}. The change of each weight, Δw = rate·δ·y, at a rate of {rate:g}"
+        yield f"\n{number}. What plain descent would do at a rate of {rate:g}: Δw = rate·δ·y"
         for layer in reversed(range(self.depth)):
             yield from self._change(layer)
 
@@ -136,6 +145,9 @@ class _Formulas:
             working = (
                 "−Σ t·log y = " + " ".join(f"−{_n(t)}·log {_n(y)}" for t, y in pairs if t) + " = "
             )
+            terms = [f"t − y = {miss[1:-1]} = " for miss in misses]
+        elif loss == CrossEntropy() and rule == Sigmoid():
+            working = "−Σ (t·log y + (1 − t)·log(1 − y)) = "
             terms = [f"t − y = {miss[1:-1]} = " for miss in misses]
         else:
             working = f"{loss} for targets {', '.join(map(_n, step.targets))} = "
@@ -178,7 +190,7 @@ def _summary(step: Step) -> Iterator[str]:
     titles = [diagram.layer_name(model, layer) for layer in range(1, len(model.sizes))]
 
     def span(numbers: Numbers) -> str:
-        return f"{_n(numbers.min())} to {_n(numbers.max())}"
+        return _n(numbers.min()) + f" to {_n(numbers.max())}" * (len(numbers) > 1)
 
     def leaders(layer: int, numbers: Numbers) -> str:
         units = np.argsort(-np.abs(numbers), kind="stable")[:MOST_BLAMED]
@@ -197,7 +209,7 @@ def _summary(step: Step) -> Iterator[str]:
     yield "\n3. Backward: the units with the most blame, and their δ"
     for layer in reversed(range(len(titles))):
         yield f"  {titles[layer]}: {leaders(layer + 1, step.deltas[layer])}"
-    yield f"\n4. The largest change of a weight, Δw = rate·δ·y, at a rate of {step.rate:g}"
+    yield f"\n4. The largest changes that plain descent would make at a rate of {step.rate:g}"
     for layer, gradients in reversed(list(enumerate(step.gradients))):
         k, j = divmod(int(np.abs(gradients).argmax()), gradients.shape[1])
         link = f"{diagram.unit_name(model, layer, k)} → {diagram.unit_name(model, layer + 1, j)}"

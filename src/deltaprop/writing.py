@@ -14,6 +14,9 @@ Location: TypeAlias = str | os.PathLike[str]
 def check_writable(location: Location, inputs: Iterable[Location] = ()) -> None:
     """Refuse now what would fail, or destroy an input, when the work is done."""
     path = Path(location)
+    inputs = ["/dev/stdin" if str(each) == "-" else each for each in inputs]  # `< file`
+    if str(path) == "-":
+        raise ValueError("This is not written to standard output. Give the name of a file.")
     if path.exists() and any(Path(each).is_file() and path.samefile(each) for each in inputs):
         raise ValueError(f"{path} is an input, so it cannot also be the output.")
     if path.is_dir():

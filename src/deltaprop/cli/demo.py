@@ -27,7 +27,9 @@ def run(report: Path | None) -> None:
     _xor(console)
     trial, history = _digits(console)
     path = report or Path(tempfile.mkdtemp(prefix="deltaprop-"), "digits.html")
-    write_report(trial, path, "of handwritten digits that it never saw", trial.score.rows, history)
+    write_report(
+        trial, path, "of handwritten digits that it never saw", trial.score.rows, True, history
+    )
     console.print(f"A report on it is in {path}", markup=False, soft_wrap=True)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from deltaprop import storage
 from deltaprop.cli.options import Reading
 from deltaprop.engine.layout import Numbers
-from deltaprop.files.heading import unnamed
+from deltaprop.files.heading import log, unnamed
 from deltaprop.files.reading import expand, read_files
 from deltaprop.reports.subjects import as_subject
 from deltaprop.tables.rows import Rows
@@ -22,12 +22,18 @@ class Opened:
     ) -> None:
         self.subject = subject = as_subject(storage.load(model), **reading.of_cells())
         self._file, self._asked = file, target
-        self._options = replace(reading.of_file(), expected=list(subject.places) * subject.named)
+        self._options = replace(
+            reading.of_file(),
+            expected=list(subject.places) * subject.named,
+            headless=not subject.named,
+        )
 
     def parts(self) -> Iterator[Table]:
         for part in read_files(expand(self._file), self._options):
             if self.subject.named and not part.named:
                 raise ValueError(f"{self._file} needs a header, to tell which column is which.")
+            if part.named and not self.subject.named:
+                log.info("The first line is taken for a header. Columns are matched by position.")
             yield part
 
     def inputs(self, table: Table) -> Table:

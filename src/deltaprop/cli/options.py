@@ -1,6 +1,5 @@
 """The arguments and options that several commands take."""
 
-import codecs
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -53,8 +52,8 @@ class Reading:
         from deltaprop.files.heading import Options
 
         try:
-            codecs.decode(b"", self.encoding or "utf-8").encode()
-        except (LookupError, AttributeError):
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
             raise ValueError(f"There is no encoding {self.encoding!r}.") from None
         return Options(self.separator, self.encoding, self.header, self.sheet, self.skip or ())
 

@@ -61,16 +61,16 @@ def aligned(rows: Iterable[Sequence[object]]) -> str:
 
 
 class _Notes(logging.Handler):
-    """Says each thing once, however often a file is read."""
+    """Says each thing once, however often a file is read. A record's `once` names its topic."""
 
     def __init__(self) -> None:
         super().__init__()
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._said:
-            self._said.add(message)
-            say(message)
+        if (topic := getattr(record, "once", record.getMessage())) not in self._said:
+            self._said.add(topic)
+            say(record.getMessage())
 
 
 def _run_kindly(work: Callable[[], None]) -> None:

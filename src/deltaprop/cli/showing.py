@@ -31,7 +31,11 @@ def report(model: Path, file: Path, output: Path, target: str | None, reading: R
     table, _, rows = survey(opened.parts(), None)
     truth = opened.truth(table)
     write_report(
-        Trial.of(opened.subject, opened.inputs(table), truth), output, f"of {file.name}", rows
+        Trial.of(opened.subject, opened.inputs(table), truth),
+        output,
+        f"of {file.name}",
+        rows,
+        False,
     )
     say(f"Wrote {output}")
 
@@ -99,7 +103,14 @@ def _pushes(subject: TableSubject, row: Table, inputs: Numbers, output: int) -> 
     for name, share in islice(shares.items(), MOST_PUSHES):
         cell = as_text(row.cells(row.find(name) if subject.named else own[name]))[0].as_py()
         bar = ("+" if share > 0 else "-") * round(BAR * abs(share) / largest)
-        table.append((f"  {name}", quote(cell or ""), "+" * (share >= 0) + amount(share), bar))
+        table.append(
+            (
+                f"  {name}",
+                quote(cell) if cell else "missing",
+                "+" * (share >= 0) + amount(share),
+                bar,
+            )
+        )
     if rest := list(shares.values())[MOST_PUSHES:]:
         table.append(
             (f"  {len(rest):,} others", "", "+" * (sum(rest) >= 0) + amount(sum(rest)), "")

@@ -15,7 +15,7 @@ from deltaprop.tables.rows import Rows
 from deltaprop.tables.table import Table, fold, listing, quote
 
 FEW_CLASSES = 12  # whole numbers with more values than this are a quantity, unless named as classes
-CLASSLIKE = re.compile(r"class|label|categor|digit|type|species")
+CLASSLIKE = re.compile(r"(class|label|category|digit|type|species)(.?id)?$")
 RARE_SPELLING = 0.2
 
 

@@ -103,7 +103,9 @@ class Job:
         if self.report:
             from deltaprop.reports.page import write_report
 
-            write_report(trial, self.report, f"of {self.file.name}, {which}", len(scored.y))
+            write_report(
+                trial, self.report, f"of {self.file.name}, {which}", len(scored.y), scored is held
+            )
             say(f"Wrote {self.report}")
 
     def _check_outputs(self, inputs: list[Path], checkpoint: Path) -> None:

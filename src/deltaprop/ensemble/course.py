@@ -23,6 +23,8 @@ class Parts(Protocol):
     """Rows in random order, cut into parts of about equal size."""
 
     rows: int
+    by_heart: bool = False
+    """Whether they are a few that keep recurring, so that none should be held back."""
 
     def __len__(self) -> int: ...
 
@@ -32,10 +34,11 @@ class Parts(Protocol):
         """Tells these rows from any others."""
 
 
-class InMemory:
+class InMemory(Parts):
     def __init__(self, examples: Examples, seed: int, whole: bool) -> None:
         self._examples = examples if whole else _merge_repeats(examples)
         self.rows = self._examples.size()
+        self.by_heart = examples.size() > 3 * self.rows
         self._count = 1 if whole else math.ceil(self.rows / PART_ROWS)
         self._order = np.random.default_rng(seed).permutation(self.rows)
 
@@ -58,7 +61,7 @@ class Course:
     def __init__(self, parts: Parts, members: int, threads: int, validated: bool) -> None:
         self.parts, self.threads, self.turns_in_an_epoch = parts, threads, len(parts)
         first = subset(parts[0], slice(None))
-        self.held = _deal(first, members) if validated else []
+        self.held = _deal(first, members) if validated and not parts.by_heart else []
         self.folds = [subset(first, rows) for rows in self.held]
         self.known = subset(lessons(first, self.held, 0), slice(COMPARED_ROWS))
         """Rows that the first member does learn from."""
@@ -100,9 +103,7 @@ def _deal(examples: Examples, members: int) -> list[Numbers]:
         assert examples.targets is not None
         pool = pool[np.bincount(examples.targets)[examples.targets[pool]] > 1]
         pool = pool[np.argsort(examples.targets[pool], kind="stable")]
-    # A table of a few rows that keep recurring is one to learn by heart.
-    recurring = examples.size() <= FEW_ROWS and examples.mean_weight() > 3
-    if len(pool) < max(FEWEST_VALIDATED, folds) or recurring:
+    if len(pool) < max(FEWEST_VALIDATED, folds):
         return []
     return [pool[rank::folds] for rank in range(members)]
 

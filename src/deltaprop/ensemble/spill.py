@@ -10,7 +10,7 @@ import numpy as np
 
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
-from deltaprop.ensemble.course import PART_ROWS
+from deltaprop.ensemble.course import PART_ROWS, Parts
 
 PART_BYTES = 2**25
 SHORTEST_WRITE, LARGEST_PILE = 2**16, 2**26  # bytes
@@ -36,7 +36,7 @@ class Records:
         return Examples(inputs, targets, weights[:, 0].astype(np.float64) if weights.size else None)
 
 
-class Spill:
+class Spill(Parts):
     def __init__(
         self, file: IO[bytes], stretches: Iterable[Examples], most_rows: int, seed: int
     ) -> None:

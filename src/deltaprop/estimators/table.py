@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.class_weight import compute_class_weight
 
 from deltaprop.engine.layout import Numbers
 from deltaprop.estimators.tabular import BaseTable
 from deltaprop.tables import targets
 from deltaprop.tables.rows import Rows
-from deltaprop.tables.table import quote
+from deltaprop.tables.table import listing, quote
 
 
 class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
@@ -122,10 +121,16 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         totals = np.bincount(target, weights, len(classes))
         if choice == "balanced":
             factors = totals.mean() / np.where(totals > 0, totals, np.inf)
-        elif choice is None:
-            factors = np.ones(len(classes))
+        elif isinstance(choice, dict | None):
+            factors = np.array([(choice or {}).get(label, 1) for label in classes.tolist()], float)
+            named, known = set(choice or ()), set(classes.tolist())
+            if named - known and known - named:  # with only the first, a fold may lack a class
+                raise ValueError(
+                    f"class_weight has {listing(named - known)}, but the classes are "
+                    f"{listing(classes)}."
+                )
         else:
-            factors = compute_class_weight(choice, classes=classes, y=classes)
+            raise ValueError(f"class_weight must be a dict, 'balanced' or None, not {choice!r}.")
         if not ((np.isfinite(factors) & (factors >= 0)).all() and factors @ totals):
             raise ValueError(
                 f"class_weight must be finite, at least 0 and not all 0, not {choice}."

@@ -182,8 +182,11 @@ class BaseTable(BaseEstimator, ABC):  # type: ignore[misc]
             raise TypeError(
                 f"columns must be a dict such as {{'zip': 'category'}}, not {self.columns!r}"
             )
-        names = dict(enumerate(table.columns if table and not table.named else ()))
-        kinds = {names.get(name, str(name)): kind for name, kind in (self.columns or {}).items()}
+        names = dict(enumerate(table.columns if table else ()))
+        kinds = {
+            str(name) if str(name) in names.values() else names.get(name, str(name)): kind
+            for name, kind in (self.columns or {}).items()
+        }
         return Hints(kinds, self.decimal, self.day_first)
 
     def _threads(self) -> int:

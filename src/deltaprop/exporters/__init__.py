@@ -15,6 +15,8 @@ def export(model: Any, path: Location, prefix: str | None = None) -> None:
     suffix, blueprint = Path(path).suffix.lower(), Blueprint.of(model)
     if blueprint.models[0].embedded and blueprint.encoder is None:
         raise ValueError("This network is one member of a table model. Export the whole model.")
+    if suffix == ".onnx" and prefix is not None:
+        raise ValueError("A prefix is for a C header only.")
     if suffix == ".onnx":
         from deltaprop.exporters.onnx_graph import as_onnx
 

@@ -8,14 +8,19 @@ from deltaprop.network import Network
 from deltaprop.rules.activations import Custom
 
 if TYPE_CHECKING:
+    from deltaprop.tables.columns import Column
     from deltaprop.tables.encoding import Encoder
     from deltaprop.tables.targets import Scale
 
 MEANINGS = {  # of a table model's inputs
     "number": "a number; NaN if missing",
     "date": "a date, as seconds since 1970 (in UTC, if it has a zone); NaN if missing",
-    "category": "a category in UTF-8, spelled as in training; empty if missing",
+    "category": "a category in UTF-8, spelled as in training, with no padding; empty if missing",
 }
+
+
+def meaning(column: "Column") -> str:
+    return MEANINGS[column.kind].replace(";", f", in {column.unit!a};" if column.unit else ";")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from deltaprop.exporters import c_text as c
-from deltaprop.exporters.blueprint import MEANINGS
+from deltaprop.exporters.blueprint import meaning
 from deltaprop.tables.dates import calendar
 from deltaprop.tables.encoding import Encoder, Squash
 
@@ -47,7 +47,7 @@ class Columns:
     def manual(self) -> list[str]:
         columns = self._encoder.columns
         return [
-            f"{group}[{place}]  {c.string(name)}: {MEANINGS[columns[name].kind]}"
+            f"{group}[{place}]  {c.string(name)}: {c.string(meaning(columns[name]))[1:-1]}"
             for group, names in (("numbers", self.numbers), ("categories", self.categories))
             for place, name in enumerate(names)
         ]

@@ -141,7 +141,7 @@ def _network(name: str, model: Model, real: str) -> list[str]:
         present = diagram.present(model, layer)
         parts.append(c.array(f"{own}_biases", biases))
         lines += [f"{real} {y}[{size}];", c.loop("j", size, f"{y}[j] = {own}_biases[j];")]
-        if present.all():
+        if present.mean() > 2 / 3:  # so listing them would take more room
             parts.append(c.array(f"{own}_weights", weights))
             adding = f"{y}[j] += {below}[k] * {own}_weights[k * {size} + j];"
             lines.append(c.loop("k", len(weights), c.loop("j", size, adding)))

@@ -12,7 +12,7 @@ from deltaprop.exporters.formulas import OPERATIONS, Term
 
 LONGEST_STRING = 4095  # bytes: C99 promises no more
 PLAIN = frozenset(
-    b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-+.,:;()<=>%#&!"
+    b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-+.,:;()<=>%#&!'"
 )
 REALS = {4: "float", 8: "double"}
 

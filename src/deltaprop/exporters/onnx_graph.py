@@ -8,7 +8,7 @@ import numpy as np
 
 from deltaprop.engine import embedding
 from deltaprop.engine.layout import Model, Numbers
-from deltaprop.exporters.blueprint import MEANINGS, Blueprint
+from deltaprop.exporters.blueprint import Blueprint, meaning
 from deltaprop.exporters.formulas import OPERATIONS, Term
 from deltaprop.extras import require_extra
 from deltaprop.rules.activations import Softmax
@@ -115,7 +115,7 @@ def _encode(graph: Graph, encoder: "Encoder") -> str:
             raise ValueError("An ONNX input needs a name, but one of the columns has none.")
         words = encoder.vocabularies.get(name)
         graph.inputs.append(_described(name, object if words else DOUBLE, ()))
-        graph.inputs[-1].doc_string = MEANINGS[encoder.columns[name].kind]
+        graph.inputs[-1].doc_string = meaning(encoder.columns[name])
         value = name
         if words:
             texts, codes = zip(*words.spellings().items(), strict=True)

@@ -13,7 +13,7 @@ from deltaprop import checks, diagram
 from deltaprop.diagram import INK, NEGATIVE, POSITIVE
 from deltaprop.engine.layout import Numbers
 from deltaprop.figures.style import COLOURS, GUIDE, Figure, styled
-from deltaprop.network import Network
+from deltaprop.network import Network, require_network
 from deltaprop.rules.optimizers import SGD, Optimizer
 from deltaprop.rules.rule import whole_number
 from deltaprop.training import History
@@ -37,7 +37,7 @@ def learning_curves(source: Any) -> Figure:
             figure.add_scatter(x=x, y=y, name=name, mode=mode, line={"color": paint, "width": 2.5})
     figure.add_vline(epochs[best], line=GUIDE)
     lowest = not validation or validation[best] == min(validation) or not hasattr(source, "curves_")
-    verdict = "Best" if lowest else "Kept, as level with the best"
+    verdict = "Best" if lowest else "Kept (within 1% of the best)"
     side = "right" if epochs[best] > 0.7 * epochs[-1] else "left"
     figure.add_annotation(
         x=epochs[best],
@@ -76,7 +76,7 @@ def error_surface(
     X: ArrayLike,
     T: ArrayLike,
     first: Weight = (0, 0, 0),
-    second: Weight = (-1, 0, 0),
+    second: Weight = (0, -1, -1),
     optimizer: Optimizer | Sequence[Optimizer] | None = None,
     steps: int = 100,
 ) -> Figure:
@@ -85,8 +85,10 @@ def error_surface(
     Only those two weights learn, on all rows at once, so that the path lies on the surface. The
     network is left as it is. A weight is (layer, source, unit), and a bias is (layer, None, unit).
     """
-    plane = _Plane(net, X, T, first, second)
     optimizers = optimizer if isinstance(optimizer, Sequence) else [optimizer or SGD()]
+    if not (optimizers and all(isinstance(each, Optimizer) for each in optimizers)):
+        raise TypeError(f"optimizer must be such as SGD(0.5), or a list of them, not {optimizer!r}")
+    plane = _Plane(require_network(net), X, T, first, second)
     paths = [plane.descend(each, whole_number("steps", steps)) for each in optimizers]
     points = np.concatenate(paths)[:, :2]
     margin = np.maximum(0.35 * np.ptp(points, axis=0), 1)
@@ -180,12 +182,13 @@ class _Plane:
         return np.array([arrays[kind][layer][place] for kind, layer, place in self._places], float)
 
     def _locate(self, weight: Weight) -> tuple[tuple[int, int, tuple[int, ...]], str]:
-        model, (layer, source, unit) = self._net._model, weight
+        model = self._net._model
         try:
+            layer, source, unit = weight
             layer = range(len(model.activations))[layer]
             unit = range(model.sizes[layer + 1])[unit]
             source = None if source is None else range(model.sizes[layer])[source]
-        except IndexError:
+        except (IndexError, TypeError, ValueError):
             raise ValueError(f"A {list(model.sizes)} network has no weight {weight}.") from None
         if not (model.bias if source is None else diagram.present(model, layer)[source, unit]):
             raise ValueError(f"The connection {weight} is absent.")

@@ -23,18 +23,12 @@ def network(
 
     Of a wide layer, only the units with the largest of those, or the largest weights, are drawn.
     """
-    if colour not in ("activation", "delta"):
-        raise ValueError(f"colour must be 'activation' or 'delta', not {colour!r}")
     subject, values = as_subject(model), None
     engine = subject.network._model
     if step is not None:
         if step._model.sizes != engine.sizes:
             raise ValueError("That step was taken by a network of another shape.")
-        values = (
-            [0 * step.inputs, *step.deltas]
-            if colour == "delta"
-            else [step.inputs, *step.activations]
-        )
+        values = step.by_layer(colour)
     nodes, links, captions = diagram.draw(engine, values)
     figure = go.Figure()
     for level in range(1, STRENGTHS + 1):  # the strong ones on top
@@ -118,8 +112,12 @@ def draw_health(trial: Trial) -> Figure:
         figure.add_bar(
             x=names[:-1], y=shares, text=labels, name=what.title(), marker_color=paint, row=1, col=2
         )
-    figure.update_traces(textposition="outside", cliponaxis=False, hoverinfo="skip")
-    figure.update_yaxes(title="Gradient, root mean square", col=1)
+    figure.update_traces(
+        textposition="outside", constraintext="none", cliponaxis=False, hoverinfo="skip"
+    )
+    vanishing = 0 < 100 * min(sizes) < max(sizes)
+    scale = {"type": "log", "tickformat": ".0e", "dtick": 1} if vanishing else {}
+    figure.update_yaxes(title="Gradient, root mean square", col=1, **scale)
     figure.update_yaxes(title="Share of units", tickformat=".0%", range=[0, 1], col=2)
     return styled(figure, 280, bargap=0.5)
 

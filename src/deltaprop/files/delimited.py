@@ -6,9 +6,10 @@ unusual in it goes to Arrow's, which gives the same cells ten times sooner.
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import Any, TextIO
 
 import numpy as np
@@ -17,16 +18,18 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from deltaprop.engine.layout import Numbers
-from deltaprop.files.heading import HEAD, Heading, Options, Record, find_heading, usual_width
+from deltaprop.files.heading import HEAD, Heading, Options, Record, find_heading, log, usual_width
 from deltaprop.tables.table import Table, by_name, quote
 from deltaprop.tables.text import flags
 
 BLOCK = 2**23  # characters; no line may be longer
-SEPARATORS = "\t;|,"  # of two that fit, the earlier is the less likely to be part of a cell
+SEPARATORS = "\t;|,"
+NOT_DECIMAL_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 SPELLED_OUT = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
 def read_delimited(text: TextIO, options: Options) -> Iterator[Table]:
+    csv.field_size_limit(BLOCK)
     block = _next_block(text).removeprefix("\ufeff")
     lines = list(islice(io.StringIO(block), HEAD + (options.header or 0)))
     separator = SPELLED_OUT.get(options.separator or "", options.separator) or _sniff(
@@ -55,10 +58,10 @@ def _next_block(text: TextIO) -> str:
     return block + rest
 
 
-def _reader(lines: Iterable[str], separator: str) -> Any:
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     if separator == " ":  # columns that are lined up, by any mix of spaces and tabs
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _head(lines: list[str], separator: str, options: Options) -> list[Record]:
@@ -66,23 +69,29 @@ def _head(lines: list[str], separator: str, options: Options) -> list[Record]:
     with suppress(csv.Error):  # it will be met again, among the rows
         for cells in reader:
             if Record(line, cells).filled() and line not in options.skip:
-                records.append(Record(line, cells))
+                records.append(Record(line, cells, reader.line_num + 1 - line))
             line = reader.line_num + 1
     return records
 
 
 def _sniff(lines: list[str], options: Options) -> str:
-    def regularity(separator: str) -> float:
+    def fit(separator: str) -> tuple[float, int]:
+        """The share of lines that have the usual number of cells, and that number."""
         records = [r for r in _head(lines, separator, options) if r.line >= (options.header or 0)]
         width = usual_width(records) if records else 1
         fits = [len(r.fitted(width).cells) == width for r in records]
-        return float(np.mean(fits)) if width > 1 else 0
+        if width == 1 or (separator == " " and width == 2 and not fits[0]):  # such as full names
+            return 0, 1
+        return float(np.mean(fits)), width
 
-    scores = {separator: regularity(separator) for separator in SEPARATORS}
+    scores = {separator: fit(separator) for separator in SEPARATORS}
+    if not any(NOT_DECIMAL_COMMA.search(line) for line in lines):
+        only_name = len(lines) > 1 and "," not in lines[0] and scores[","][1] == 2
+        scores[","] = (0 if only_name else scores[","][0], 1)  # it loses any tie
     best = max(scores, key=scores.__getitem__)
-    if scores[best] < 0.2 and regularity(" ") > 0.9:
+    if scores[best][0] < 0.2 and fit(" ")[0] > 0.9:
         return " "
-    return best if scores[best] else ","
+    return best if scores[best][0] else ";"  # one column, which may have decimal commas
 
 
 class _Cutter:
@@ -117,13 +126,14 @@ class _Cutter:
     def carefully(self, block: str, rest: TextIO) -> tuple[list[Any], Numbers, int]:
         """A quoted cell may run on past the block's end."""
         lines = io.StringIO(block).readlines()
-        reader, records, line = _reader(chain(lines, rest), self.separator), [], self.done + 1
+        ahead, behind = tee(chain(lines, rest))
+        reader, records, line = _reader(ahead, self.separator), [], self.done + 1
         try:
             while reader.line_num < len(lines):
                 record = Record(line, next(reader)).fitted(self.width)
                 line = self.done + reader.line_num + 1
-                if line > record.line + 1:
-                    self._check_quotes(record)
+                if len(own := list(islice(behind, line - record.line))) > 1:
+                    self._check_quotes(record, own)
                 if record.line in self.skip:
                     continue
                 if len(record.cells) == self.width:
@@ -138,13 +148,18 @@ class _Cutter:
         columns = [pa.chunked_array([cells], pa.string()) for cells in by_column]
         return columns, np.array([record.line for record in records], np.int64), line - 1
 
-    def _check_quotes(self, record: Record) -> None:
+    def _check_quotes(self, record: Record, lines: list[str]) -> None:
         """A stray quote would swallow the rows below it as one cell."""
-        for cell in record.cells:
-            inner = [line for line in cell.split("\n")[1:] if line.strip()]
-            rowlike = [line.count(self.separator) == self.width - 1 for line in inner]
-            if inner and 2 * sum(rowlike) > len(inner) and (self.width > 2 or len(inner) > 1):
-                raise _unclosed(record.line)
+        try:
+            next(_reader(lines, self.separator, strict=True))
+        except csv.Error:
+            raise _unclosed(record.line) from None
+        if all(line.count(self.separator) == self.width - 1 for line in lines):
+            log.info(
+                f"Lines {record.line} to {record.line + len(lines) - 1} are read as one row, as a "
+                "cell in quotes spans them. If they are several, mend the quotes.",
+                extra={"once": "spans"},
+            )
 
     def _misfit(self, record: Record) -> ValueError:
         return ValueError(
@@ -164,4 +179,6 @@ def _without_blank_rows(table: Table) -> Table:
         blank &= flags(pc.equal(pc.utf8_trim_whitespace(cells), ""))
         if not blank.any():
             return table
+    for row in np.flatnonzero(blank[:-1] & ~blank[1:])[:1]:
+        log.info(f"Blank rows, such as {table.where(row)}, are left out.", extra={"once": "blank"})
     return table.take(np.flatnonzero(~blank))

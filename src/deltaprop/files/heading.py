@@ -28,12 +28,14 @@ class Options:
     header: int | None = None  # its line, or 0 if there is none
     sheet: str | None = None
     skip: Sequence[int] = ()
-    expected: Sequence[str] = ()  # names that a model needs; a line with them all is the header
+    expected: Sequence[str] = ()  # names that are needed; a line with them all is the header
+    headless: bool = False  # whether a line that could as well be data is taken for data
 
 
 class Record(NamedTuple):
     line: int
     cells: list[str]
+    height: int = 1  # in lines
 
     def filled(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
@@ -41,7 +43,7 @@ class Record(NamedTuple):
     def fitted(self, width: int) -> "Record":
         """Without empty cells beyond the table's edge."""
         spare = any(cell.strip() for cell in self.cells[width:])
-        return self if spare else Record(self.line, self.cells[:width])
+        return self if spare else self._replace(cells=self.cells[:width])
 
 
 class Heading(NamedTuple):
@@ -73,15 +75,23 @@ def find_heading(records: list[Record], options: Options, row_names: bool = Fals
     if options.header and records[0].line != options.header:
         raise ValueError(f"Line {options.header} is blank, so it cannot be the header.")
     expected = set(map(fold, options.expected))
-    fitting = [n for n, r in enumerate(records) if expected and expected <= set(map(fold, r.cells))]
+    fitting = (
+        [
+            n
+            for n, r in enumerate(records)
+            if expected <= set(map(fold, r.cells)) and 2 * r.filled() > width
+        ]
+        if expected
+        else []
+    )
     if options.header is not None:
         start, named = 0, options.header > 0
     else:
-        start, named = (fitting[0], True) if fitting else _start(records, width)
+        start, named = (fitting[0], True) if fitting else _start(records, width, options.headless)
     if start:
         title = quote(" ".join(filter(None, records[0].cells)))
         log.info(f"The table begins on line {records[start].line}, below {title}.")
-    line, cells = records[start]
+    line, cells, height = records[start]
     if not named:
         log.info(
             f"Line {line} is data, not a header: the columns are {quote(unnamed(0))} and so on."
@@ -98,36 +108,49 @@ def find_heading(records: list[Record], options: Options, row_names: bool = Fals
             f"The header on line {line} has {len(cells)} names, but the rows have {width} cells. "
             "Check the separator (--separator), and that cells which contain it are in quotes."
         )
-    return Heading([cell.strip() or unnamed(n) for n, cell in enumerate(cells)], True, line)
+    return Heading(
+        [" ".join(cell.split()) or unnamed(n) for n, cell in enumerate(cells)],
+        True,
+        line + height - 1,
+    )
 
 
-def _start(records: list[Record], width: int) -> tuple[int, bool]:
+def _start(records: list[Record], width: int, headless: bool) -> tuple[int, bool]:
     """The first record that belongs to the table, and whether it is a header."""
     values, words = _count_kinds(records, width)
     filled = [record.filled() for record in records]
-    usual = max(count for count, r in zip(filled, records, strict=True) if len(r.cells) == width)
-    start = 0
-    for start, (_, cells) in enumerate(records):
+    full = [n for n, record in enumerate(records) if len(record.cells) == width]
+    usual, start = np.median([filled[n] for n in full[len(full) // 2 :]]), 0
+    for start, (_, cells, _) in enumerate(records):
         following = min(start + 1, len(records) - 1)
         outdone = words[following] > values[following] and filled[following] > filled[start]
         lacks_only_first = filled[start] == len(cells) - 1 and not cells[0].strip()
         if (2 * filled[start] > usual or lacks_only_first) and not outdone:
             break
-    line, cells = records[start]
+    line, cells, _ = records[start]
+    rows = [records[n].cells for n in full if n > start]
     if len(cells) != width:
         return start, bool(values[start] <= words[start])
-    if values[start] and _are_numerals(cells):
+    if (first := _first_numeral(cells)) is not None and (first == 0 or 1800 < first < 2200):
         return start, True
-    if values[start] > words[start] > 0:
+    odd_numerals = (
+        start == full[0]
+        and first is not None
+        and rows
+        and _first_numeral(rows[0]) is None
+        and not headless
+    )
+    if odd_numerals or values[start] > words[start] > 0:
         raise ValueError(
             f"Line {line} could be a header or a row. Say which: --header {line}, or --header 0."
         )
-    if values[start] or words[start]:
-        return start, bool(words[start])
-    rows = [record.cells for record in records[start + 1 :] if len(record.cells) == width]
-    columns = zip(cells, zip(*rows, strict=True), strict=False)
-    recurring = sum(cell in column for cell, column in columns if cell.strip())
-    return start, 2 * recurring <= filled[start]
+    if values.any():
+        named = bool(words[start])
+    else:  # all is text, and a header's cells do not recur below it
+        columns = zip(cells, zip(*rows, strict=True), strict=False)
+        recurring = sum(cell in column for cell, column in columns if cell.strip())
+        named = 2 * recurring <= filled[start] and not headless
+    return (start, True) if named else (min(start, full[0]), False)  # a sparse row is no title
 
 
 def _count_kinds(records: list[Record], width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -143,12 +166,9 @@ def _count_kinds(records: list[Record], width: int) -> tuple[np.ndarray, np.ndar
     return values[:, numeric].sum(axis=1), (present & ~values)[:, numeric].sum(axis=1)
 
 
-def _are_numerals(cells: list[str]) -> bool:
-    """Whether columns are called 0, 1, 2 and so on, or by years."""
+def _first_numeral(cells: list[str]) -> int | None:
+    """If the cells count up evenly, as 0, 1, 2 or years do, the first of them."""
     counted = [int(cell) for cell in cells if cell.strip().isdecimal() and len(cell) < 9]
-    if len(counted) < max(3, len(cells) // 2):
-        return False
-    first = counted[0]
-    return (first == 0 or 1800 < first < 2200) and counted == list(
-        range(first, first + len(counted))
-    )
+    steps = set(np.diff(counted))
+    even = len(counted) >= max(3, len(cells) - 2) and len(steps) == 1 and min(steps) > 0
+    return counted[0] if even else None

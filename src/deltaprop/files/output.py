@@ -20,8 +20,13 @@ SIGNED_NUMBER = r"^\s*[-+][.,]?\d[\d., ]*([eE][-+]?\d+)?%?\s*$"
 def write_parts(parts: Iterable[dict[str, Any]], path: Path | None) -> None:
     """As CSV, unless the suffix is .tsv or .parquet. A last .gz compresses it."""
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
-    if suffixes[-1:] in ([".xlsx"], [".xls"], [".ods"]):
-        raise ValueError("Workbooks are read, but not written. Spreadsheets open a .csv file.")
+    if suffixes[-1:] in ([".xlsx"], [".xls"], [".ods"], [".json"]) or suffixes == [
+        ".parquet",
+        ".gz",
+    ]:
+        raise ValueError(
+            f"{path} cannot be written. The formats are .csv, .tsv (or their .gz) and .parquet."
+        )
     with ExitStack() as stack:
         file: Any = stack.enter_context(atomically(path)) if path else sys.stdout.buffer
         if suffixes[-1:] == [".gz"]:
@@ -33,7 +38,7 @@ def write_parts(parts: Iterable[dict[str, Any]], path: Path | None) -> None:
 
                 table = pa.table(columns)
                 writer = writer or stack.enter_context(parquet.ParquetWriter(file, table.schema))
-                writer.write_table(table)
+                writer.write_table(table.cast(writer.schema))
                 continue
             if not number:
                 file.write(_lines([pa.array([name]) for name in columns], separator))

@@ -3,6 +3,7 @@
 import glob
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -27,18 +28,22 @@ STANDARD_INPUT = Path("-")
 HEAD_BYTES = 2**22
 PARQUET_CELLS = 2**21  # at a time
 # Among other code pages a guess is too often wrong, and a wrong one garbles text silently.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 FILE_STRIDE = 10**12  # with several files, a row's place also holds the number of its file
 
 
 def expand(pattern: Path) -> list[Path]:
-    """The files that a name with wildcards stands for, unless a file has that very name."""
+    """The files that a name with wildcards stands for, with part2 before part10. Names that begin
+    with an underscore, such as Spark's _SUCCESS, are passed over."""
     if pattern == STANDARD_INPUT or pattern.is_file():
         return [pattern]
     if pattern.is_dir():
         raise ValueError(f"{pattern} is a folder. For the files in it, give '{pattern / '*'}'.")
-    found = sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207 (any root)
-    return found or [pattern]
+    found = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207 (any root)
+    tables = (path for path in found if path.is_file() and not path.name.startswith("_"))
+    return sorted(tables, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path))) or [
+        pattern
+    ]
 
 
 def read_files(paths: Sequence[Path], options: Options) -> Iterator[Table]:
@@ -48,6 +53,8 @@ def read_files(paths: Sequence[Path], options: Options) -> Iterator[Table]:
         for part in read_one_of(paths, number, options):
             names = names or list(part.columns)
             yield part.like(names, str(paths[number]))
+    if not names:
+        raise ValueError(f"{paths[0]} has no rows below its header.")
 
 
 def read_one_of(paths: Sequence[Path], number: int, options: Options) -> Iterator[Table]:
@@ -59,7 +66,9 @@ def read_one_of(paths: Sequence[Path], number: int, options: Options) -> Iterato
         for part in read_parts(paths[number], options):
             yield replace(part, places=part.places + number * FILE_STRIDE, describe=describe)
     except ValueError as error:
-        raise ValueError(f"In {paths[number]}: {error}") from None
+        raise ValueError(
+            f"In {paths[number]}: {error}".replace("with --skip", "of every file with --skip")
+        ) from None
 
 
 def _describe(paths: Sequence[Path], place: int) -> str:
@@ -67,7 +76,7 @@ def _describe(paths: Sequence[Path], place: int) -> str:
 
 
 def survey_files(paths: Sequence[Path], options: Options, target: str | None) -> Survey:
-    found = survey(read_files(paths, options), target)
+    found = survey(read_files(paths, replace(options, expected=[target] if target else ())), target)
     if found.is_whole() and len(paths) == 1:
         refuse_totals(found.table)  # the last part alone could not show that they add up
     return found._replace(table=_without_spare_columns(found.table))
@@ -81,7 +90,7 @@ def _without_spare_columns(table: Table) -> Table:
 
 
 def read_parts(path: Path, options: Options) -> Iterator[Table]:
-    """The rows in order, in parts of bounded size. There is at least one."""
+    """The rows in order, in parts of bounded size."""
     last = None
     try:
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
@@ -95,10 +104,9 @@ def read_parts(path: Path, options: Options) -> Iterator[Table]:
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile, pa.ArrowException) as error:
         raise ValueError(f"{path} is cut short or damaged: {error}") from None
-    if last is None:
-        raise ValueError(f"{path} has no rows below its header.")
-    refuse_totals(last)
-    yield last
+    if last:
+        refuse_totals(last)
+        yield last
 
 
 def _parts(file: Any, options: Options) -> Iterator[Table]:
@@ -120,10 +128,11 @@ def _parts(file: Any, options: Options) -> Iterator[Table]:
 def _encoding(head: bytes) -> str:
     if len(head) == HEAD_BYTES:  # it may end in the middle of a character
         head = head.rstrip(bytes(range(128, 256)))
-    match = charset_normalizer.from_bytes(
-        head, cp_isolation=ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    fitting = charset_normalizer.from_bytes(
+        head, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=1
+    )
+    match = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if match is None or str(match)[:1000].count("\0") > 100:
         raise ValueError(
             "This is not text in UTF-8, UTF-16 or Windows-1252. If it is text, give its --encoding."
         )

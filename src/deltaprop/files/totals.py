@@ -1,4 +1,4 @@
-"""A last row that sums up the others is no example, and would outweigh them all."""
+"""A row that sums up the others is no example, and would outweigh them all."""
 
 from contextlib import suppress
 
@@ -8,29 +8,33 @@ from deltaprop.tables.columns import Column, Hints, Interpreter
 from deltaprop.tables.table import Table, fold
 from deltaprop.tables.text import as_text, texts_of
 
-LABELS = {"total", "totals", "grand total", "sum", "average", "mean", "summe", "gesamt", "totale"}
-JUDGED_COLUMNS, FEWEST_ROWS = 30, 10
+LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale"}
+LESS_SURE = {"average", "mean"}  # which may also be a grade
+JUDGED_COLUMNS, FEWEST_ROWS, NOTES = 30, 10, 3
 
 
 def refuse_totals(table: Table) -> None:
-    if len(table) < 3:
-        return
-    names = list(table.columns)[:JUDGED_COLUMNS]
-    labelled = any(_is_label(table, name) for name in names)
-    sums = 0 if labelled else sum(_is_sum(table, name) for name in names)
-    if labelled or sums >= (1 if len(table) >= FEWEST_ROWS else 2):
-        raise ValueError(
-            f"The last row, {table.where(len(table) - 1)}, seems to hold totals. Delete it, or "
-            f"leave it out with --skip {table.places[-1]}. If it is data, move it up."
-        )
+    """Look at the last rows, below which there may be notes, and at the first."""
+    count, table = len(table), table.only(list(table.columns)[:JUDGED_COLUMNS])
+    for row in (*range(count - 1, max(count - 1 - NOTES, 0), -1), 0) if count > 2 else ():
+        cells = table.take(slice(row, row + 1))
+        texts = {name: fold(as_text(cells.cells(name))[0].as_py() or "") for name in table.columns}
+        filled = [name for name, text in texts.items() if text]
+        has_gap, label = len(filled) < len(texts), texts[filled[0]].rstrip(":") if filled else ""
+        named = label in LABELS or (label in LESS_SURE and has_gap)
+        may_add_up = row == count - 1 and (has_gap or count >= FEWEST_ROWS)
+        if (named and _is_alone(table, filled[0], row)) or (
+            may_add_up and any(_is_sum(table, name) for name in filled)
+        ):
+            raise ValueError(
+                f"The table's {table.where(row)} seems to hold totals. Delete it, or leave it out "
+                f"with --skip {table.places[row]}. If it is data, move it among the others."
+            )
 
 
-def _is_label(table: Table, name: str) -> bool:
-    last = as_text(table.take(slice(-1, None)).cells(name))[0].as_py() or ""
-    if fold(last).rstrip(":") not in LABELS:
-        return False
+def _is_alone(table: Table, name: str, row: int) -> bool:
     texts = texts_of(table.cells(name))
-    return bool(texts.counts()[texts.codes[-1]] == 1)
+    return bool(texts.counts()[texts.codes[row]] == 1)
 
 
 def _is_sum(table: Table, name: str) -> bool:

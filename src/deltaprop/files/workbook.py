@@ -4,7 +4,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from deltaprop.files.heading import HEAD, Options, Record, find_heading
 from deltaprop.tables.table import Table, by_name, listing, quote
@@ -12,9 +12,7 @@ from deltaprop.tables.table import Table, by_name, listing, quote
 
 def read_workbook(file: BinaryIO, options: Options) -> Table:
     try:
-        first_line, cells = _cells(
-            CalamineWorkbook.from_filelike(file), options
-        )
+        first_line, cells = _cells(CalamineWorkbook.from_filelike(file), options)
     except CalamineError as error:
         raise ValueError(
             f"This is a damaged workbook, or another kind of archive: {error}."
@@ -33,6 +31,7 @@ def read_workbook(file: BinaryIO, options: Options) -> Table:
 
 def _cells(workbook: Any, options: Options) -> tuple[int, list[list[Any]]]:
     names = workbook.sheet_names
+    shown = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if options.sheet is not None:
         numbered = {str(place): name for place, name in enumerate(names, start=1)}
         chosen = (numbered | {name.casefold(): name for name in names}).get(
@@ -40,8 +39,8 @@ def _cells(workbook: Any, options: Options) -> tuple[int, list[list[Any]]]:
         )
         if chosen is None:
             raise ValueError(f"There is no sheet {quote(options.sheet)}, only {listing(names)}.")
-        names = [chosen]
-    opened = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        shown = [chosen]
+    opened = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
     sheets = [sheet for sheet in opened if sheet.start]
     if len(sheets) > 1:
         raise ValueError(

@@ -1,20 +1,21 @@
 """What a reader should know before trusting a model, in plain words."""
 
-import warnings
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from deltaprop.engine.layout import Numbers
+from deltaprop.reports.scores import surprises
 from deltaprop.reports.trial import Trial
-from deltaprop.tables.table import quote
+from deltaprop.tables.counters import togetherness
+from deltaprop.tables.table import listing
 
-LEAST_GAIN = 0.02  # of the baseline's squared error, below which nothing was learned
-WIDEST_GAP = 0.2  # of the same, between rows that it learned from and others
-GIVEAWAY = 0.95  # of the baseline's error, avoided by one column alone
-FEWEST_ROWS = 30
+LEAST_GAIN = 0.01  # of the baseline's log loss or squared error, below which nothing was learned
+WIDEST_GAP = 0.2  # of the baseline's squared error, between rows that it learned from and others
+GIVEAWAY = 0.97
+FEWEST_ROWS, SUSPECTS = 30, 200
 
 
 class Finding(NamedTuple):
@@ -23,69 +24,77 @@ class Finding(NamedTuple):
 
 
 def diagnose(trial: Trial) -> Iterator[Finding]:
-    score, (error, baseline) = trial.score, _squared_errors(trial)
+    score = trial.score
     if score.unknown:
-        yield Finding(
-            "Unknown classes",
-            f"{score.unknown:,} rows are of a class that the model never saw. They count as wrong.",
+        detail = (
+            f"{score.unknown:,} rows are of a class that the model never saw, and count as wrong."
         )
+        yield Finding("Unknown classes", detail)
     if score.rows < FEWEST_ROWS:
-        yield Finding("Few rows", f"With only {score.rows} rows, the score could be far off.")
-    if curves := getattr(trial.subject.model, "curves_", None):
-        learned = curves.errors[curves.best]
-        unseen = curves.validation_errors[curves.best] if curves.validation_errors else error
-        if unseen - learned > WIDEST_GAP * baseline > 0:
-            yield Finding(
-                "Overfitting",
-                f"Its squared error is {learned:.3g} on rows that it learned from, and "
-                f"{unseen:.3g} on others. It has partly learned them by heart: "
-                "more rows would help.",
-            )
-        if error < (learned + unseen) / 2 and learned < 0.8 * unseen and error < 0.7 * unseen:
-            yield Finding(
-                "Easier rows than usual",
-                "It does much better here than on the rows held back in training. If it learned "
-                "from these rows, expect a lower score on new ones.",
-            )
-    if error > (1 - LEAST_GAIN) * baseline > 0:
+        yield Finding("Few rows", "On so few, the score could be far off.")
+    if not score.baseline_error:
+        yield Finding("Nothing to predict", "The target is the same in all of these rows.")
+        return
+    if _overfits(trial):
+        yield Finding(
+            "Overfitting",
+            "It does far better on the rows that it learned from than on others, so it has partly "
+            "learned them by heart. More rows would help.",
+        )
+    if not beats_baseline(trial):
         yield Finding(
             "No better than the baseline",
             "Either the columns say little about the target, or training stalled. If the learning "
             "curve is flat from the start, try the default settings, or another rate.",
         )
-    elif score.rows >= FEWEST_ROWS and len(trial.importance) > 1:
-        for name in islice(trial.importance, 3):
-            if _gain_alone(trial, name) > GIVEAWAY:
-                yield Finding(
-                    "A column gives the target away",
-                    f"{quote(name)} alone predicts it almost perfectly. If that column is known "
-                    "only after the outcome, leave it out and train again.",
-                )
-
-
-def _squared_errors(trial: Trial) -> tuple[float, float]:
-    """The model's and the baseline's, in the units of a table model's learning curves."""
-    answers, truth, score = trial.answers, trial.cases.truth, trial.score
-    if truth.ndim == 2:
-        unit = getattr(getattr(trial.subject.model, "scale_", None), "spread", 1) or 1
-        return (score.error / unit) ** 2, (score.baseline_error / unit) ** 2
-    given = np.where(truth < 0, 0, answers[np.arange(len(truth)), truth])
-    shares = np.bincount(truth + 1) / len(truth)
-    return float(np.mean(np.square(answers).sum(axis=1) - 2 * given + 1)), float(
-        1 - shares @ shares
-    )
-
-
-def _gain_alone(trial: Trial, name: str) -> float:
-    """What a small tree makes of one column: it learns on half the rows, for the other half."""
-    inputs, truth, _ = trial.some(10_000)
-    cells, half = inputs[:, trial.subject.places[name]], len(truth) // 2
-    kind = DecisionTreeRegressor if truth.ndim == 2 else DecisionTreeClassifier
-    with warnings.catch_warnings(action="ignore"):  # about many classes in few rows
-        right = (
-            kind(max_leaf_nodes=512)
-            .fit(cells[:half], truth[:half])
-            .score(cells[half:], truth[half:])
+    if score.rows >= FEWEST_ROWS and len(trial.importance) > 1 and (names := _giveaways(trial)):
+        yield Finding(
+            "A column gives the target away",
+            f"{listing(names, 3)} alone would predict it almost perfectly. If such a column is "
+            "known only after the outcome, leave it out and train again.",
         )
-    guessed = 0 if truth.ndim == 2 else np.bincount(truth[half:]).max() / len(truth[half:])
-    return float((right - guessed) / (1 - guessed)) if guessed < 1 else 0.0
+
+
+def beats_baseline(trial: Trial) -> bool:
+    """For classes, by the probabilities: of a rare class they can be good, yet never pass ½."""
+    truth = trial.cases.truth
+    if truth.ndim == 2:
+        return trial.score.gain > LEAST_GAIN
+    known = truth >= 0
+    prior = -np.log(np.bincount(truth[known])[truth[known]] / known.sum())
+    lower = surprises(trial.answers[known], truth[known]).sum() < (1 - LEAST_GAIN) * prior.sum()
+    return bool(lower or trial.score.gain > 10 * LEAST_GAIN)
+
+
+def _overfits(trial: Trial) -> bool:
+    """Only a table model keeps a record of its error on the rows that it learned from."""
+    model, answers, truth = trial.subject.model, trial.answers, trial.cases.truth
+    if not (curves := getattr(model, "curves_", None)):
+        return False
+    if truth.ndim == 2:
+        unit = model.scale_.spread or 1
+        error, baseline = (trial.score.error / unit) ** 2, 1.0
+    else:
+        shares = np.bincount(truth + 1) / len(truth)
+        squares = np.square(answers).sum(axis=1) - 2 * np.exp(-surprises(answers, truth)) + 1
+        error, baseline = float(squares.mean()), float(1 - shares @ shares)
+    unseen = curves.validation_errors[curves.best] if curves.validation_errors else error
+    return bool(unseen - curves.errors[curves.best] > WIDEST_GAP * baseline)
+
+
+def _giveaways(trial: Trial) -> list[str]:
+    """Columns that, when the rows are sorted by them, put like targets side by side."""
+    inputs, truth, _ = trial.some(10_000)
+    if truth.ndim == 2:
+        truth = np.searchsorted(np.sort(truth[:, 0]), truth[:, 0]) * 1.0
+
+    def alike(targets: Numbers) -> float:
+        if targets.dtype.kind == "i":
+            return togetherness(targets)
+        return float(1 - np.mean(np.diff(targets) ** 2) / (2 * targets.var() or np.inf))
+
+    orders = (
+        (name, np.lexsort(inputs[:, trial.subject.places[name]].T[::-1]))
+        for name in islice(trial.importance, SUSPECTS if np.ptp(truth) else 0)
+    )
+    return [name for name, order in orders if alike(truth[order]) > GIVEAWAY]

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from deltaprop.figures import learning, quality, structure
-from deltaprop.reports.diagnosis import diagnose
+from deltaprop.reports.diagnosis import beats_baseline, diagnose
 from deltaprop.reports.scores import figure
 from deltaprop.reports.trial import Trial
 from deltaprop.tables.table import quote
@@ -20,7 +20,12 @@ MOST_LISTED = 300  # columns
 
 
 def write_report(
-    trial: Trial, path: Location, which_rows: str, rows: int, history: History | None = None
+    trial: Trial,
+    path: Location,
+    which_rows: str,
+    rows: int,
+    held_out: bool,
+    history: History | None = None,
 ) -> None:
     """`rows` is how many there were before any sampling. A `Network` keeps no `history` itself."""
     subject, score = trial.subject, trial.score
@@ -30,7 +35,7 @@ def write_report(
             "Typical miss (RMSE)": figure(score.error),
             "Baseline": figure(score.baseline_error),
         }
-        tiles["Variation explained (R²)"] = f"{score.gain():.1%}"
+        tiles["Variation explained (R²)"] = f"{score.gain:.1%}"
     else:
         tiles = {
             "Accuracy": f"{1 - score.error:.1%}",
@@ -45,6 +50,8 @@ def write_report(
         target=subject.target_name,
         headline=_headline(trial),
         sentence=score.sentence(which_rows),
+        held_out=held_out,
+        has_curves=hasattr(model, "curves_"),
         sampled_from=f"{rows:,}" if tried < rows else None,
         unlabelled=score.unlabelled,
         tiles=tiles | {"Rows scored": f"{score.rows:,}"},
@@ -61,11 +68,15 @@ def write_report(
 
 def _headline(trial: Trial) -> str:
     score = trial.score
-    if score.gain() <= 0.005:
+    if not score.baseline_error:
+        return "The target does not vary in these rows."
+    if score.gain <= 0.005 and score.commonest is not None and beats_baseline(trial):
+        return "It is right no more often than guessing, but its probabilities tell the rows apart."
+    if score.gain <= 0.005:
         guess = "the mean" if score.commonest is None else quote(score.commonest)
         return f"It does no better than always answering {guess}."
     if score.commonest is None:
-        return f"It explains {_share(score.gain())} of the variation in the target."
+        return f"It explains {_share(score.gain)} of the variation in the target."
     right, guessed = _share(1 - score.error), _share(1 - score.baseline_error)
     return f"It is right {right} of the time. Guessing gets {guessed}."
 

@@ -22,29 +22,25 @@ class Score:
     baseline_error: float
     commonest: str | None = None  # for classes
     log_loss: float = math.nan
-
-    def gain(self) -> float:
-        """The share of the baseline's mistakes, or of its squared misses (R²), that is avoided."""
-        if not self.baseline_error:
-            return float(not self.error)
-        return float(1 - (self.error / self.baseline_error) ** (2 if self.commonest is None else 1))
+    gain: float = math.nan
+    """The share of the baseline's mistakes that is avoided; or R², the mean of each output's."""
 
     def figures(self) -> dict[str, float]:
         counts = {"rows": self.rows, "rows_without_target": self.unlabelled}
         if self.commonest is None:
             return counts | {
                 "rmse": self.error,
-                "r2": self.gain(),
+                "r2": self.gain,
                 "baseline_rmse": self.baseline_error,
             }
         rights = {"accuracy": 1 - self.error, "baseline_accuracy": 1 - self.baseline_error}
         return counts | rights | {"log_loss": self.log_loss}
 
     def sentence(self, which_rows: str) -> str:
-        rows = f"on {self.rows:,} rows {which_rows}"
+        rows = f"on {self.rows:,} row{'s' * (self.rows > 1)} {which_rows}"
         if self.commonest is None:
             return (
-                f"RMSE {figure(self.error)} (R² {self.gain():.3f}) {rows}. The baseline, always "
+                f"RMSE {figure(self.error)} (R² {self.gain:.3f}) {rows}. The baseline, always "
                 f"answering the mean, has RMSE {figure(self.baseline_error)}."
             )
         return (
@@ -58,9 +54,10 @@ class Scorer:
 
     def __init__(self, subject: Subject) -> None:
         self._subject, self._rows, self._unlabelled = subject, 0, 0
-        self._errors = self._losses = 0.0
+        self._losses = 0.0
         self._counts = np.zeros(1 if subject.classes is None else len(subject.classes) + 1, int)
         self._origin: Numbers | None = None  # near the targets, so that their squares stay exact
+        self._errors = np.zeros(subject.outputs())
         self._moments = np.zeros((2, subject.outputs()))
 
     def add(self, cases: Cases, answers: Numbers | None = None) -> Self:
@@ -68,13 +65,12 @@ class Scorer:
         answers = self._subject.answers(cases.inputs) if answers is None else answers
         self._rows, self._unlabelled = self._rows + len(truth), self._unlabelled + cases.unlabelled
         if truth.ndim == 1:
-            given = np.where(truth < 0, 0, answers[np.arange(len(truth)), truth])
             self._errors += np.count_nonzero(answers.argmax(axis=1) != truth)
-            self._losses -= np.log(np.maximum(given, LEAST_PROBABILITY)).sum()
+            self._losses += surprises(answers, truth).sum()
             self._counts += np.bincount(truth + 1, minlength=len(self._counts))
         elif len(truth):
             self._origin = truth[0] if self._origin is None else self._origin
-            self._errors += np.square(answers - truth).mean(axis=1).sum()
+            self._errors += np.square(answers - truth).sum(axis=0)
             self._moments += [((truth - self._origin) ** power).sum(axis=0) for power in (1, 2)]
         return self
 
@@ -82,13 +78,27 @@ class Scorer:
         rows, classes = self._rows, self._subject.classes
         if not rows:
             raise ValueError("No row has a target, so there is nothing to score.")
-        counts, error = (rows, self._unlabelled, int(self._counts[0])), float(self._errors / rows)
+        counts, errors = (rows, self._unlabelled, int(self._counts[0])), self._errors / rows
         if classes is None:
             means, squares = self._moments / rows
-            return Score(*counts, math.sqrt(error), math.sqrt(max(np.mean(squares - means**2), 0)))
-        commonest = int(self._counts[1:].argmax())
-        baseline = 1 - int(self._counts[commonest + 1]) / rows
-        return Score(*counts, error, baseline, str(classes[commonest]), float(self._losses / rows))
+            variances = np.maximum(squares - means**2, 0)
+            gain = float(np.mean(list(map(_gain, errors, variances))))
+            return Score(*counts, math.sqrt(errors.mean()), math.sqrt(variances.mean()), gain=gain)
+        commonest, error = int(self._counts[1:].argmax()), errors.item()
+        baseline, loss = 1 - int(self._counts[commonest + 1]) / rows, float(self._losses / rows)
+        return Score(
+            *counts, error, baseline, str(classes[commonest]), loss, _gain(error, baseline)
+        )
+
+
+def surprises(answers: Numbers, truth: Numbers) -> Numbers:
+    """−log of the probability that each row's class was given."""
+    given = np.where(truth < 0, 0, answers[np.arange(len(truth)), truth])
+    return np.asarray(-np.log(np.maximum(given, LEAST_PROBABILITY)))
+
+
+def _gain(error: float, baseline: float) -> float:
+    return float(1 - error / baseline if baseline > 0 else not error)
 
 
 def figure(number: float) -> str:

@@ -13,9 +13,11 @@ from deltaprop.engine.layout import Numbers
 from deltaprop.estimators.fitted import FittedMLP
 from deltaprop.estimators.tabular import BaseTable
 from deltaprop.network import Network
-from deltaprop.rules.activations import Softmax
+from deltaprop.rules.activations import Softmax, Threshold
+from deltaprop.rules.losses import CrossEntropy
 from deltaprop.tables import targets
 from deltaprop.tables.columns import Column, Hints, Interpreter
+from deltaprop.tables.encoding import IS_MISSING
 from deltaprop.tables.rows import Rows
 from deltaprop.tables.table import Table, as_table, quote
 
@@ -128,7 +130,7 @@ class TableSubject(Subject):
     def typical_inputs(self) -> Numbers:
         """Each number at its median, and no category in particular."""
         curves = [each.curve for each in self.model.encoder_.inputs]
-        flags = [len(getattr(curve, "xs", ())) == 1 for curve in curves]  # that a cell is missing
+        flags = [curve == IS_MISSING for curve in curves]
         return np.where(flags, 0, [curve(np.array(np.nan)) for curve in curves]).astype(np.float32)
 
 
@@ -143,6 +145,10 @@ class PlainSubject(Subject):
             self.classes = np.arange(network.sizes[-1])
         elif network.activations[-1] != Softmax() and network.sizes[-1] > 1:
             self.classes = None  # several labels at once, each scored like a value
+        elif self.classes is None and (
+            isinstance(network.loss, CrossEntropy) or isinstance(network.activations[-1], Threshold)
+        ):
+            self.classes = np.arange(2)
         self.named, self.hints = hasattr(model, "feature_names_in_"), Hints(**hints)
         width = network._model.inputs()
         self.names = (

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from deltaprop import checks
+from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
-from deltaprop.reports.scores import LEAST_PROBABILITY, Score, Scorer
+from deltaprop.reports.scores import Score, Scorer, surprises
 from deltaprop.reports.subjects import Cases, Subject, as_subject
 from deltaprop.steps import slopes
 from deltaprop.tables.table import as_table
@@ -34,7 +34,10 @@ class Trial:
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any) -> Self:
-        subject, table = model if isinstance(model, Subject) else as_subject(model), as_table(X)
+        subject, table = (
+            model if isinstance(model, Subject) else as_subject(model),
+            as_table(X.toarray() if hasattr(X, "toarray") else X),
+        )
         most = min(MOST_ROWS, MOST_CELLS // max(len(table.columns), subject.network.sizes[-1]))
         if len(table) > most and len(y) == len(table):
             rows = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
@@ -77,7 +80,10 @@ class Trial:
     def health(self) -> list[Health]:
         network, (inputs, truth, _) = self.subject.network, self.some(PROBED_ROWS)
         reader, found = network._reader, []
-        examples = checks.check_examples(reader, inputs, self.subject.targets(truth))
+        targets = self.subject.targets(truth)
+        examples = Examples(
+            inputs, np.ascontiguousarray(targets, network.dtype if targets.ndim == 2 else np.int64)
+        )
         gradients, below = reader.derivatives(examples).weights, reader.outputs(inputs, 0)
         for layer, rule in enumerate(network.activations):
             outputs = reader.outputs(inputs, layer + 1)
@@ -100,5 +106,4 @@ class Trial:
 def _loss(answers: Numbers, truth: Numbers) -> float:
     if truth.ndim == 2:
         return float(np.sqrt(np.mean(np.square(answers - truth))))
-    given = answers[np.arange(len(truth)), truth]
-    return float(-np.mean(np.log(np.maximum(given, LEAST_PROBABILITY))))
+    return float(surprises(answers, truth).mean())

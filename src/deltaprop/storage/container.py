@@ -16,6 +16,7 @@ from deltaprop.writing import Location, atomically
 
 VERSION = 1
 LARGEST_DOCUMENT = 80_000_000  # bytes; safetensors reads no header over 100 MB
+MISFITS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 Document: TypeAlias = dict[str, Any]
 Tensors: TypeAlias = dict[str, Numbers]
@@ -28,10 +29,10 @@ class ModelFileError(ValueError):
 def write(location: Location, document: Document, tensors: Tensors) -> None:
     # safetensors takes an array's memory as it lies, whatever its strides.
     tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
-    text = json.dumps(document, allow_nan=False, separators=(",", ":"))
-    if len(json.dumps(text)) > LARGEST_DOCUMENT:
+    whole = {"format_version": VERSION, "sha256": _digest(document, tensors), "model": document}
+    metadata = {"deltaprop": _as_json(whole)}  # one entry, as the order of several would vary
+    if len(json.dumps(metadata)) > LARGEST_DOCUMENT:
         raise ValueError("The model has too many categories to be saved. Ignore some columns.")
-    metadata = {"format_version": str(VERSION), "deltaprop": text, "sha256": _digest(text, tensors)}
     with atomically(location) as file:
         file.write(save(tensors, metadata))
 
@@ -43,27 +44,23 @@ def reading(location: Location) -> Iterator[tuple[Document, Tensors]]:
     path.open("rb").close()  # for Python's own errors, which name the file
     try:
         with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            _check_version(path, metadata)
+            whole = json.loads((file.metadata() or {}).get("deltaprop", "{}"))
+            _check_version(path, whole.get("format_version"))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (no dict)
-    except (SafetensorError, TypeError, OSError) as error:
+        sound = whole.get("sha256") == _digest(whole.get("model"), tensors)
+    except ModelFileError:
+        raise
+    except (SafetensorError, OSError, *MISFITS) as error:
         raise ModelFileError(
             f"{path} is not a model file, or is cut short or damaged: {error}"
         ) from None
-    if metadata.get("sha256") != _digest(metadata["deltaprop"], tensors):
+    if not sound:
         raise ModelFileError(f"{path} is damaged: its checksum does not match its contents.")
     try:
-        yield json.loads(metadata["deltaprop"]), tensors
+        yield whole["model"], tensors
     except ModelFileError:
         raise
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except MISFITS as error:
         raise ModelFileError(f"{path} is inconsistent: {error!r}") from None
 
 
@@ -72,20 +69,23 @@ def require(condition: object, claim: str) -> None:
         raise ValueError(claim)
 
 
-def _check_version(path: Path, metadata: dict[str, str]) -> None:
-    version = metadata.get("format_version", "")
-    if "deltaprop" not in metadata or not version.isdecimal() or not int(version):
+def _check_version(path: Path, version: object) -> None:
+    if not isinstance(version, int) or version < 1:
         raise ModelFileError(f"{path} is not one of deltaprop's model files, or is damaged.")
-    if int(version) > VERSION:
+    if version > VERSION:
         raise ModelFileError(
             f"{path} has format version {version}, and this deltaprop reads up to {VERSION}. "
             "Upgrade deltaprop."
         )
 
 
-def _digest(text: str, tensors: Tensors) -> str:
-    digest = hashlib.sha256(text.encode())
+def _as_json(value: object) -> str:
+    return json.dumps(value, allow_nan=False, separators=(",", ":"))
+
+
+def _digest(document: Document, tensors: Tensors) -> str:
+    digest = hashlib.sha256(_as_json(document).encode())
     for name, tensor in sorted(tensors.items()):
-        digest.update(json.dumps([name, tensor.dtype.name, tensor.shape]).encode())
+        digest.update(_as_json([name, tensor.dtype.name, tensor.shape]).encode())
         digest.update(tensor.data)
     return digest.hexdigest()

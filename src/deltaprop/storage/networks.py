@@ -52,7 +52,9 @@ def unpack_network(document: Document, unpacker: Unpacker, prefix: str = "") -> 
     model = building.build_model(sizes, hidden, output, loss, bias, document["dtype"], embedded)
     model = building.connect(model, unpacker.unpack(document["masks"]))
     fill(model.parameters, tensors, prefix)
-    _require_absent_are_zero(model, model.parameters)
+    if model.masks is not None:
+        absent = model.parameters.flat[model.masks.flat == 0]
+        require(not absent.any(), "an absent connection has a weight")
     require(bias or not any(part.any() for part in model.parameters.biases()), "it has biases")
     network = Network.from_model(model, whole_number("seed", document["seed"], least=0))
     if document["learner"] is not None:
@@ -75,7 +77,8 @@ def unpack_learner(document: Document, model: Model, unpacker: Unpacker, prefix:
     learner.first_error = None if first_error is None else float(first_error)
     if optimizer.memory:
         fill(learner.memory, unpacker.tensors, prefix, finite=False)
-        _require_absent_are_zero(model, learner.memory)
+        if model.masks is not None:  # or else momentum could move an absent weight
+            learner.memory.flat[:, model.masks.flat[0] == 0] = 0
     return learner
 
 
@@ -86,9 +89,3 @@ def fill(planes: Planes, tensors: Tensors, prefix: str, finite: bool = True) -> 
         require(tensor.shape in shapes and tensor.dtype == part.dtype, f"{name} has the wrong form")
         require(not finite or all_finite(tensor), f"{name} is not finite")
         part[:] = tensor
-
-
-def _require_absent_are_zero(model: Model, planes: Planes) -> None:
-    if model.masks is not None:
-        absent = planes.flat[:, model.masks.flat[0] == 0]
-        require(not absent.any(), "an absent connection has a weight")

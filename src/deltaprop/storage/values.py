@@ -28,6 +28,7 @@ FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "decimal": Decimal,
     "date": datetime.date.fromisoformat,
     "datetime": datetime.datetime.fromisoformat,
+    "time": datetime.time.fromisoformat,
     "bytes": bytes.fromhex,
 }
 PROBES = (-1.7, -0.3, 0.4, 1.1, 6.5)  # a user's activation is recognised by its values here
@@ -75,7 +76,9 @@ class Packer:
                 return {"array": [value.dtype.str, self.pack(items.tolist())]}
             case np.dtype() | type():
                 return np.dtype(value).name
-            case np.random.RandomState():
+            case np.random.RandomState() if (
+                value.get_state(legacy=False)["bit_generator"] == "MT19937"
+            ):
                 return {"random_state": self.pack(value.get_state())}
             case Custom():
                 return {"custom": [_name_of(value.function), self.pack(_probe(value))]}
@@ -86,6 +89,8 @@ class Packer:
                 return {"rule": [type(value).__name__, settings]}
             case datetime.date():
                 return {"datetime" if hasattr(value, "hour") else "date": value.isoformat()}
+            case datetime.time():
+                return {"time": value.isoformat()}
             case Decimal():
                 return {"decimal": str(value)}
             case bytes():

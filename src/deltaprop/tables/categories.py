@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Context, Decimal
 
 import numpy as np
 
@@ -15,16 +15,25 @@ MOST_CATEGORIES = 250_000  # in one column, not counting those that occur only o
 FEW_CATEGORIES = 32  # up to so many, even one that occurs only once is learned
 UNKNOWN = 0  # the code of every category that was unseen or rare in training
 
-_NUMBER = re.compile(r"-?\d{1,40}(\.\d{0,40})?(e[-+]?\d\d?)?", re.ASCII)
+_WHOLE = re.compile(r"-?\d{1,40}(\.0*|(\.\d+)?e\+\d\d)?", re.ASCII)
+_FRACTION = re.compile(r"-?\d+\.\d*[1-9]0+", re.ASCII)
+_EXACT = Context(prec=200)
+SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
 def key(text: str) -> str:
     """
-    >>> key("  New  YORK"), key("007"), key("7.0")
-    ('new york', '7', '7')
+    >>> key("  New  YORK."), key("007"), key("7.0"), key("1.10")
+    ('new york', '7', '7', '1.10')
     """
     folded = fold(text)
-    return format(Decimal(folded).normalize(), "f") if _NUMBER.fullmatch(folded) else folded
+    folded = folded.removesuffix(".") or folded
+    return format(Decimal(folded).normalize(_EXACT), "f") if _WHOLE.fullmatch(folded) else folded
+
+
+def _synonym(own: str) -> str:
+    """What another reader might make of the same cell."""
+    return own.rstrip("0") if _FRACTION.fullmatch(own) else SYNONYMS.get(own, own)
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ class Vocabulary:
             counts[own] += count
         kept = sorted(own for own in counts if counts[own] > 1 or len(counts) <= FEW_CATEGORIES)
         codes = {own: code for code, own in enumerate(kept, start=UNKNOWN + 1)}
+        codes = {_synonym(own): code for own, code in codes.items()} | codes
         # "None" may be a category, or what one reader makes of a cell that another leaves empty.
         if absent := [own for own in kept if own in MISSING]:
             codes = dict.fromkeys(MISSING, codes[max(absent, key=counts.__getitem__)]) | codes
@@ -51,13 +61,12 @@ class Vocabulary:
         return max(self.codes.values(), default=UNKNOWN)
 
     def spellings(self) -> dict[str, int]:
-        """For a program that can only compare bytes: each category in the usual cases too."""
+        """For a program that can only compare bytes: each category in its usual forms too."""
         forms = (
-            form(text) for text in self.codes for form in (str.upper, str.title, str.capitalize)
+            form(text) for text in self.codes for form in (str.upper, str.title, "{}.0".format)
         )
-        return {
-            text: self.codes[key(text)] for text in forms if key(text) in self.codes
-        } | self.codes
+        found = {text: self.codes[key(text)] for text in forms if key(text) in self.codes}
+        return found | self.codes
 
     def encode(self, cells: Cells) -> Numbers:
         texts, codes = texts_of(cells), self.codes

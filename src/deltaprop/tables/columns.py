@@ -1,5 +1,6 @@
 """What each column means. This is decided once, in training, and stored with the model."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from deltaprop.tables.text import CellError, Texts, as_text, matches, sample_of,
 Kind: TypeAlias = Literal["number", "category", "date", "ignored"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+FEW_LEVELS = 16
 LEAST_REPEATED = 0.1  # the share of rows whose text recurs, below which it identifies them
 
 
@@ -61,7 +63,9 @@ class Interpreter:
         """One column's 1,5 tells what another's 1,500 means."""
         marks: set[str] = set()
         for cells in filter(_is_text, map(self.table.cells, self.table.columns)):
-            marks |= numbers.readings(sample_of(cells)).evident_marks()
+            found = numbers.readings(texts := sample_of(cells))
+            if found.readable()[texts.present()].all():
+                marks |= found.evident_marks()
         return marks.pop() if len(marks) == 1 else None
 
     def decide(self, target: Numbers | None = None) -> dict[str, Column]:
@@ -72,7 +76,7 @@ class Interpreter:
         columns = dict(zip(table.columns, made, strict=True))
         if all(column.kind == "ignored" for column in columns.values()):
             for name, column in columns.items():
-                if column.unit is not None:  # so it holds numbers
+                if column.reason.startswith(counters.KINDS) and self.guess(name) == "number":
                     columns[name] = replace(column, kind="number", reason="the only input")
         return columns
 
@@ -95,13 +99,19 @@ class Interpreter:
             return "number"
         if dates.is_native(cells):
             return "date"
-        if pa.types.is_dictionary(cells.type) or pa.types.is_boolean(cells.type):
+        if pa.types.is_boolean(cells.type):
             return "category"
-        if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
+        if pa.types.is_nested(cells.type):
             return "ignored"
-        if numbers.begin_plainly(cells):
+        if not pa.types.is_dictionary(cells.type) and numbers.are_plain(cells):
             return "number"
         texts = sample_of(cells)
+        # A frame's own categories stay so, unless they are a mass of fractions or dates.
+        measured = (
+            len(texts.distinct) > FEW_CATEGORIES and matches(texts.distinct, r"\d[-/.,]\d").any()
+        )
+        if pa.types.is_dictionary(cells.type) and not measured:
+            return "category"
         kind, clean = _looks(texts)
         if clean and len(texts.distinct) > FEW_CATEGORIES:
             return kind
@@ -151,6 +161,12 @@ class Interpreter:
         if not asked and wordy and count > max(rows / 2, FEW_CATEGORIES):
             return Column("ignored", "free text")
         if not asked and rows >= counters.FEWEST_ROWS and repeated.sum() < LEAST_REPEATED * rows:
+            if matches(texts.distinct[:1000], r"^\d{1,4}[:/ .,]\w*\d").mean() > 0.5:
+                warnings.warn(
+                    f"The column {quote(name)} is ignored, as its cells, such as "
+                    f"{quote(texts.distinct[0])}, are no numbers or dates that can be read.",
+                    stacklevel=1,
+                )
             return Column("ignored", "an identifier: its values hardly ever recur")
         return Column("category", f"{'as asked, ' * asked}{count:,} distinct values")
 
@@ -160,10 +176,13 @@ class Interpreter:
             yield
         except CellError as error:
             cell = as_text(self.table.cells(name)[error.row : error.row + 1])[0].as_py()
-            stray = error.problem not in (numbers.DOUBT, dates.DOUBT)
+            if error.problem in (numbers.DOUBT, dates.DOUBT):
+                advice = ""
+            elif advice and (not error.row or cell == name):
+                advice = f" If that row holds units or names, leave it out (--skip).{advice}"
             raise ValueError(
                 f"Column {quote(name)}, {self.table.where(error.row)}: {quote(cell)} "
-                f"{error.problem}.{advice * stray}"
+                f"{error.problem}.{advice}"
             ) from None
 
 
@@ -190,7 +209,8 @@ def _looks(texts: Texts) -> tuple[Kind, bool]:
         strays = counts[present & ~fits]
         if not len(strays):
             return kind, True
-        if present.sum() <= FEW_CATEGORIES and strays.sum() > max(len(strays), 0.01 * counts.sum()):
+        few = fits.sum() <= min(FEW_LEVELS, counts[fits].sum() / 2)
+        if few and strays.sum() > max(len(strays), 0.01 * counts.sum()):
             continue
         if counts[fits].sum() > strays.sum() or fits.sum() > max(len(strays), FEW_CATEGORIES):
             return kind, False

@@ -6,47 +6,55 @@ import numpy as np
 
 from deltaprop.engine.layout import Numbers
 
-IDENTIFYING = re.compile(r"\b(id|idx|index|no|nr|key|row|rownames?|serial|unnamed)\b|\bnumber$|^#$")
-TIMELIKE = re.compile(
-    r"\b(t|time|timestamp|step|tick|hour|day|date|week|month|year|period|epoch)\b"
+KINDS = ("a row counter", "an identifier")
+IDENTIFYING = re.compile(
+    r"\b(id|idx|no|nr|key|row\w*|serial|seq|counter|unnamed)\b|\b(number|num)$|^(#|index|record)$"
 )
+NAMELESS = re.compile(r"[ikn]|x\d+|column \d+|")
+TIMELIKE = re.compile(r"\b(t|time\w*|step|tick|cycle|hour|day|date|week|month|year|period|epoch)\b")
 FEWEST_ROWS = 20  # with fewer, measurements too may happen to be distinct and close together
 MOST_ROWS = 100_000  # that are looked at, in search of a signal
 
 
 def reason_to_ignore(name: str, values: Numbers, target: Numbers | None) -> str | None:
-    """`target` holds floats, or the classes' places as integers."""
+    """`target` holds floats, or the classes' places as integers.
+
+    No test can show that a column is useless, so one whose name means anything else is kept.
+    """
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name).lower().strip()
-    start, identifying = values[:1000], bool(IDENTIFYING.search(words))
-    if TIMELIKE.search(words) or (start % 1 != 0).any() or len(np.unique(start)) < len(start):
+    identifying = bool(IDENTIFYING.search(words)) and not TIMELIKE.search(words)
+    if not (identifying or NAMELESS.fullmatch(words)) or (values[:1000] % 1 > 0).any():
         return None
-    order = np.argsort(values)
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     steps = np.diff(values[order])
-    counts = len(values) >= FEWEST_ROWS and np.median(steps) == 1
-    if not (steps > 0).all() or not (counts or identifying):
+    if len(order) < max(0.9 * len(values), 2) or not steps.all():
         return None
-    what = "a row counter" if counts else "an identifier"
+    counts = len(values) >= FEWEST_ROWS and np.median(steps) == 1
+    if not (counts or identifying):
+        return None
+    what = KINDS[not counts]
     if target is None:
         return what
-    target = target[order]
+    target, some = target[order], slice(None, None, len(order) // MOST_ROWS + 1)
     if identifying and _is_sorted(target):
         return f"{what}, which would give away the target that the rows are sorted by"
-    places = (
-        np.append(0, np.cumsum(np.minimum(steps, 8), dtype=int))
-        if counts
-        else np.arange(len(values))
-    )
-    some = slice(None, None, len(target) // MOST_ROWS + 1)
+    places = np.append(0, np.cumsum(np.clip(steps, 1, 8 if counts else 1), dtype=int))
     if _dependence(places[some] // some.step, target[some]) > (5 if identifying else 3.5):
         return None
     return f"{what}, on which the target does not depend"
 
 
+def togetherness(labels: Numbers) -> float:
+    """1 if each class is in one run, and about 0 if they are shuffled."""
+    counts, changes = np.bincount(labels), np.count_nonzero(np.diff(labels))
+    fewest, by_chance = np.count_nonzero(counts) - 1, len(labels) - counts @ counts / len(labels)
+    return float((by_chance - changes) / (by_chance - fewest)) if by_chance > fewest else 0.0
+
+
 def _is_sorted(target: Numbers) -> bool:
-    steps = np.diff(target)
     if target.dtype.kind == "i":
-        return bool(np.count_nonzero(steps) < len(np.unique(target)))
-    return bool((steps >= 0).all() or (steps <= 0).all())
+        return togetherness(target) > 0.9
+    return bool((np.diff(target) >= 0).all() or (np.diff(target) <= 0).all())
 
 
 def _dependence(places: Numbers, target: Numbers) -> float:
@@ -57,7 +65,8 @@ def _dependence(places: Numbers, target: Numbers) -> float:
     if target.dtype.kind == "i":
         series = [(target == label) * 1.0 for label in np.argsort(-np.bincount(target))[:8]]
     else:
-        series = [np.searchsorted(np.sort(target), target) * 1.0]
+        ranks = np.searchsorted(np.sort(target), target)
+        series = [ranks * 1.0, np.abs(ranks - len(ranks) / 2)]  # its level, and its spread
     scores, count = [0.0], len(target)
     for numbers in (numbers for numbers in series if numbers.std() > 0):
         standard = np.bincount(places, (numbers - numbers.mean()) / numbers.std())

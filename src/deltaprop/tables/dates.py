@@ -11,20 +11,26 @@ import pyarrow.compute as pc
 from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
 from deltaprop.tables.table import Cells
-from deltaprop.tables.text import CellError, Texts, as_text, choose, for_each_row, texts_of
+from deltaprop.tables.text import Texts, as_text, choose, for_each_row, texts_of
 
 DAY = 86_400
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _FIELD = rf"\d{{1,4}}|(?:{'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 PARTS = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?P<date>(?:{_FIELD})(?:(?:st|nd|rd|th)?[-/., ]+(?:{_FIELD})){{1,2}}|)[t, ]*"
-    r"(?:(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))? ?"
-    r"(?P<half>[ap]m|) ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+    rf"(?P<date>\d{{8}}|(?:{_FIELD})"
+    rf"(?:(?:st|nd|rd|th)?[-/., ]+(?:{_FIELD})){{1,2}}|)[t, ]*"
+    r"(?:(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))? ?"
+    r"(?P<half>[ap]m|) ?(?:z|utc|gmt|[a-z]{1,2}[sde]t)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 # Pairs such as 10-12 and 1.5, and versions such as 1.2.10, fit those parts but are no dates.
 NO_DATES = r"^(\d{1,3}[-/]\d{1,3}|\d+[., ]+\d+|\d\.\d+\.\d{1,3}|\d+\.\d\.\d{1,3})$"
-CERTAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
+RESPELLINGS = {
+    r"^(\d\d?)([a-z]{3})(\d+):?": r"\1 \2 \3 ",  # 01JAN2020
+    r"^(\d+)年(\d+)月(\d+)日": r"\1 \2 \3",
+    r"^(\d{8})t(\d\d)(\d\d)(\d\d)": r"\1 \2:\3:\4",
+}
+CERTAIN = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 MONTHS_ONLY = ("%Y %m", "%m %Y", "%b %Y", "%Y %b")
 BY_ORDER = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}  # by day_first
 DOUBT = (
@@ -41,7 +47,10 @@ def is_native(cells: Cells) -> bool:
 
 def readings(texts: Texts) -> dict[bool, Numbers]:
     """Each text's value with the day first, and with the month first."""
-    parts = pc.extract_regex(texts.distinct, PARTS)
+    spaced = texts.distinct
+    for pattern, replacement in RESPELLINGS.items():
+        spaced = pc.replace_substring_regex(spaced, pattern, replacement)
+    parts = pc.extract_regex(spaced, PARTS)
     date, hour, minute, second, half, zone, zone_minute = parts.flatten()
     hours, halves = _number(hour), np.asarray(half)
     hours = np.where(halves == "", hours, hours % 12 + 12 * (halves == "pm"))
@@ -64,8 +73,6 @@ def read_dates(cells: Cells, day_first: bool | None) -> tuple[Numbers, bool | No
     """Give seconds, NaN where a date is missing, and whether the day came first."""
     if is_native(cells):
         return _seconds(cells.to_numpy(zero_copy_only=False)), day_first
-    if isinstance(cells, np.ndarray) and not np.isnan(cells).all():
-        raise CellError(int(np.isnan(cells).argmin()), "is a number, where a date is needed")
     with suppress(pa.ArrowInvalid):  # ISO 8601 needs no more than Arrow's own parser
         return read_dates(as_text(cells).cast(pa.timestamp("us")), day_first)
     texts = texts_of(cells).tidied()
@@ -100,7 +107,11 @@ def calendar(seconds: Real) -> dict[str, Real]:
 
 
 def _number(field: Any) -> Numbers:
-    return np.asarray(pc.if_else(pc.equal(field, ""), "0", field).cast(pa.float64()))
+    return np.asarray(
+        pc.if_else(pc.equal(field, ""), "0", pc.replace_substring(field, ",", ".")).cast(
+            pa.float64()
+        )
+    )
 
 
 def _days(texts: list[str], formats: tuple[str, ...]) -> Numbers:

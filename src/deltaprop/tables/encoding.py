@@ -1,5 +1,7 @@
 """From typed columns to a network's inputs. All that it knows, it learns from the training rows."""
 
+import logging
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,13 +12,16 @@ import numpy as np
 from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
 from deltaprop.tables import dates
-from deltaprop.tables.categories import Vocabulary
+from deltaprop.tables.categories import FEW_CATEGORIES, UNKNOWN, Vocabulary
 from deltaprop.tables.columns import Column, Hints, Interpreter
-from deltaprop.tables.table import Table
+from deltaprop.tables.rows import sample_size
+from deltaprop.tables.table import Table, quote
+from deltaprop.tables.text import as_text
+
+log = logging.getLogger(__name__)
 
 MOST_KNOTS = 257  # quantiles of a number, between which its learned features are straight
 MOST_LEARNED = 100  # with more numeric columns than this, none gets learned features
-SAMPLED_CELLS, FEWEST_SAMPLED = 4_000_000, 5_000  # for the quantiles
 CELLS_AT_ONCE = 2**21
 
 
@@ -46,6 +51,9 @@ class Polyline(NamedTuple):
         return np.where(np.isnan(x), self.missing, np.interp(x, self.xs, self.ys))
 
 
+IS_MISSING = Polyline((0.0,), (0.0,), missing=2.0)
+
+
 class Input(NamedTuple):
     column: str
     side: str  # of a date, such as its day of the week; otherwise ""
@@ -68,19 +76,19 @@ class Encoder:
         columns, vocabularies, inputs = interpreter.decide(target), {}, []
         numeric = sum(column.kind == "number" for column in columns.values())
         rows: Numbers | slice = slice(None)
-        if len(table) > (most := max(SAMPLED_CELLS // len(columns), FEWEST_SAMPLED)):
+        if len(table) > (most := sample_size(table)):
             rows = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
         for name, column in columns.items():
             if column.kind == "category":
                 vocabularies[name] = Vocabulary.learn(table.cells(name))
                 inputs += _category_inputs(name, vocabularies[name].size())
             elif column.kind != "ignored":
-                sides = _sides(column, interpreter.read(name, column)[0])
-                for side, values in sides.items():
-                    found = _Distribution(values, weights, rows)
+                values = interpreter.read(name, column)[0]
+                for side, numbers in (sides := _sides(column, values)).items():
+                    found = _Distribution(numbers, weights, rows)
                     inputs += found.inputs(name, side, numeric <= MOST_LEARNED or bool(side))
                 if np.isnan(values).any():
-                    inputs.append(Input(name, side, Polyline((0.0,), (0.0,), missing=2.0)))
+                    inputs.append(Input(name, next(iter(sides)), IS_MISSING))
         if not inputs:
             reasons = "; ".join(f"{name!r} is {c.reason}" for name, c in list(columns.items())[:5])
             raise ValueError(f"No column is left to learn from: {reasons}.")
@@ -128,11 +136,30 @@ class Encoder:
         name, places = job
         if name in self.vocabularies:
             values = self.vocabularies[name].encode(interpreter.table.cells(found[name]))
+            if self.vocabularies[name].size() <= FEW_CATEGORIES:
+                _note_unseen(interpreter.table, found[name], values == UNKNOWN)
         else:
             values = interpreter.read(found[name], self.columns[name])[0]
         sides = _sides(self.columns[name], values)
         for place in places:
             encoded[place] = self.inputs[place].curve(sides[self.inputs[place].side])
+
+
+def _note_unseen(table: Table, name: str, unseen: Numbers) -> None:
+    if not unseen.any():
+        return
+    row = int(unseen.argmax())
+    cell = as_text(table.cells(name)[row : row + 1])[0].as_py() or ""
+    example = f"such as {quote(cell)} ({table.where(row)})"
+    if unseen.all() and len(unseen) >= 20 and cell:
+        warnings.warn(
+            f"The model knows none of the categories in {quote(name)}, {example}.", stacklevel=1
+        )
+    else:
+        log.info(
+            f"The column {quote(name)} has categories that the model does not know, {example}.",
+            extra={"once": name},
+        )
 
 
 def _sides(column: Column, values: Numbers) -> dict[str, Numbers]:

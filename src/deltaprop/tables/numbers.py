@@ -24,12 +24,13 @@ from deltaprop.tables.text import (
     texts_of,
 )
 
+CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|kr|rs\.?"
 PARTS = (
-    r"^\(?[-+−]? ?(?P<currency>[a-z]{0,2}\p{Sc}|) ?[-+−]?"
+    rf"^\(?[-+−]? ?(?P<currency>{CURRENCY}|) ?[-+−(]?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*[\d.])?)(?P<exponent>e[-+]?\d+|)"
     r" ?(?P<unit>[^\d\s.,()+−-][^\d\s()]{0,11}[23]?|)\)?-?$"
 )
-NEGATIVE = r"^\(.*\)$|^[^\d]*[-−]|-$"
+NEGATIVE = r"\(.*\)$|^[^\d]*[-−]|-$"
 DIGITS = {  # by the decimal mark
     ".": r"^(\d*|[1-9]\d{0,2}([,'’ ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?$",
     ",": r"^(\d*|[1-9]\d{0,2}([.'’ ]\d{3})+)(,\d+)?$",
@@ -37,7 +38,7 @@ DIGITS = {  # by the decimal mark
 NO_THOUSANDS = r"^-?(0[{0}]\d+|\d+[{0}](\d\d?|\d{{4,}}))(e.*)?$"  # so the mark is a decimal one
 PLAINLY_MISSING = sorted({form(word) for word in MISSING for form in (str, str.upper, str.title)})
 DOUBT = (
-    "could have a decimal comma or a thousands separator. Give the decimal mark: decimal=',' or "
+    "could have a decimal mark or a thousands separator. Give the decimal mark: decimal=',' or "
     "decimal='.' in Python, --decimal on the command line"
 )
 
@@ -64,16 +65,18 @@ class Readings(NamedTuple):
 
 def readings(texts: Texts, unit: str | None = None) -> Readings:
     """Each text's value with either decimal mark. The unit is the commonest, if none is given."""
-    parts = pc.extract_regex(texts.distinct, PARTS)
+    truths = pc.replace_substring_regex(texts.distinct, "^true$", "1")
+    parts = pc.extract_regex(pc.replace_substring_regex(truths, "^false$", "0"), PARTS)
     currency, digits, exponent, suffix = (part.cast(pa.string()) for part in parts.flatten())
-    units = texts_of(pc.binary_join_element_wise(currency, suffix, ""))
+    singular = pc.replace_substring_regex(suffix, "^([a-z]{3,})s$", r"\1")
+    units = texts_of(pc.binary_join_element_wise(currency, singular, ""))
     allowed = ["", unit]
     if unit is None:
         votes = np.bincount(units.codes, texts.counts() * flags(parts.is_valid()), 1)
         unit = units.distinct[votes.argmax()].as_py() if votes.any() else ""
         allowed = [unit]  # beside 5k, a bare 500 would be on another scale
     fitting = flags(pc.is_in(units.distinct, pa.array(allowed)))[units.codes]
-    fitting |= matches(texts.distinct, "^0$")
+    fitting |= matches(texts.distinct, "^0([.,]0*)?$")
     signs, by_mark = np.where(matches(texts.distinct, NEGATIVE), -1.0, 1.0), {}
     for mark, pattern in DIGITS.items():
         bare = pc.replace_substring_regex(digits, rf"[^\d{mark}]", "")
@@ -82,15 +85,11 @@ def readings(texts: Texts, unit: str | None = None) -> Readings:
     return Readings(by_mark, unit)
 
 
-def begin_plainly(cells: Cells) -> bool:
-    """Whether these cells begin with many bare numbers, so that any other is a stray."""
+def are_plain(cells: Cells) -> bool:
+    """Whether these cells are bare numbers: all of them, or so many that any other is a stray."""
     with suppress(pa.ArrowInvalid):
-        numbers = _cast(as_text(cells[:SAMPLE]))
-        return (
-            len(cells) <= SAMPLE
-            or len(np.unique(numbers)) > SAMPLE / 4
-            or bool(_cast(as_text(cells)).size)
-        )
+        varied = len(np.unique(_cast(as_text(cells[:SAMPLE])))) > SAMPLE / 4
+        return varied or len(_cast(as_text(cells))) > 0
     return False
 
 
@@ -144,23 +143,21 @@ def _read_texts(
 ) -> tuple[Numbers, Spelling]:
     found = readings(texts, spelling.unit)
     (point, comma), counts, given = found.by_mark.values(), texts.counts(), spelling.decimal
-    likely = usual_mark
-    for sign, other in ((".", ","), (",", ".")):
-        marked = matches(texts.distinct, f"[{sign}]")
-        # Whoever writes 2.100 for 2.1 writes 567.000, not 567. So here the mark groups thousands.
-        if (
-            matches(texts.distinct, rf"[{sign}]\d\d0\b").any()
-            and (found.readable() & ~marked).any()
-        ):
-            likely = likely or other
     pointed = matches(texts.distinct, r"\.")
     if counts[pointed].sum() > 20 * counts[np.isnan(point) & ~np.isnan(comma) & ~pointed].sum() > 0:
         given = given or "."  # a stray 1,5 must not turn every 1.234 into thousands
-    values, mark = choose(
-        texts, found.by_mark, given, likely or ("." if pointed.any() else None), DOUBT
-    )
+    # If the cells leave it open, a point is a decimal one unless there is reason to doubt that,
+    # and a comma is a decimal one only if it is so in other columns.
+    likely = usual_mark or ("." if pointed.any() != _groups_thousands(texts) else None)
+    values, mark = choose(texts, found.by_mark, given, likely, DOUBT)
     problem = "is not a number like the others in its column"
     return for_each_row(texts, values, problem), Spelling(mark or spelling.decimal, found.unit)
+
+
+def _groups_thousands(texts: Texts) -> bool:
+    """Whoever writes 2.100 for 2.1 writes 567.000, and not 567."""
+    bare = texts.counts()[matches(texts.distinct, r"^[^.,]*\d\d[^.,]*$")].sum()
+    return bool(20 * bare > len(texts.codes) and matches(texts.distinct, r"[.,]\d\d0\b").any())
 
 
 def _cast(texts: Any) -> Numbers:

@@ -69,10 +69,15 @@ def first_of_each(y: Numbers) -> Numbers:
 def _as_vector(y: Any) -> Numbers:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = (
+        y.to_arrow()
+        if hasattr(y, "to_arrow") and hasattr(y, "null_count") and y.shape[1:] == ()
+        else y
+    )
     if isinstance(y, pa.Array | pa.ChunkedArray):
         y = y.to_pandas(integer_object_nulls=True)
     if isinstance(y, list | tuple) and len({type(label) for label in y}) > 1:
-        y = pd.Series(y)  # NumPy would make text of NaN
+        y = pd.Series(y, dtype=object)  # NumPy would make text of NaN
     if isinstance(y, pd.Series) and y.hasnans and y.dtype.kind != "f":  # keeps whole numbers whole
         y = y.astype(object)
     vector = np.asarray(y)

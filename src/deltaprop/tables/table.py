@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -88,17 +89,22 @@ class Table:
         """The table's own spelling of a column's name."""
         if name in self.columns:
             return name
-        keys = {own: fold(own) for own in self.columns}
-        matches = [own for own, key in keys.items() if key == fold(name)]
+        matches = self._by_key.get(fold(name), [])
         if len(matches) == 1:
             return matches[0]
         if matches:
             raise ValueError(f"The column {quote(name)} could be any of {listing(matches)}.")
-        close = difflib.get_close_matches(fold(name), keys.values(), 1)
-        hint = f"The columns are {listing(keys)}."
-        for own in (own for own, key in keys.items() if key in close):
-            hint = f"Did you mean {quote(own)}?"
+        hint = f"The columns are {listing(self.columns)}."
+        for close in difflib.get_close_matches(fold(name), self._by_key, 1):
+            hint = f"Did you mean {quote(self._by_key[close][0])}?"
         raise ValueError(f"There is no column {quote(name)}. {hint}")
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.columns:
+            names.setdefault(fold(name), []).append(name)
+        return names
 
 
 def as_table(X: Any) -> Table:
@@ -106,7 +112,12 @@ def as_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     places: Any
+    records = isinstance(X, list) and X and isinstance(X[0], dict)
+    if records or type(X) is dict or (isinstance(X, np.ndarray) and X.dtype.names):
+        X = pd.DataFrame(X)
     if isinstance(X, pd.DataFrame):
+        if set(X.columns) == set(range(X.shape[1])) and not X.columns.is_monotonic_increasing:
+            X = X.sort_index(axis=1)  # an array's columns, in another order
         names, places = list(X.columns), X.index
         check_width(len(names))
         arrays = [column.array for _, column in X.items()]
@@ -181,7 +192,9 @@ def as_cells(column: Any) -> Cells:
         column = column.cast(pa.float64())
     elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
         return column
-    return column.to_numpy(zero_copy_only=False)
+    numbers = column.to_numpy(zero_copy_only=False)
+    rounded = pa.types.is_integer(kind) and column.null_count and (np.abs(numbers) > 2**53).any()
+    return column.cast(pa.string()) if rounded else numbers
 
 
 def _as_arrow(column: Any) -> Any:

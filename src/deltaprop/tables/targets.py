@@ -8,9 +8,10 @@ import pandas as pd
 
 from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
-from deltaprop.tables.categories import key
+from deltaprop.tables.categories import SYNONYMS, key
 from deltaprop.tables.columns import Column, Hints, Interpreter
 from deltaprop.tables.table import Table, fold
+from deltaprop.tables.text import MISSING
 
 MOST_CLASSES = 5_000
 FARTHEST = 5  # times the span of all but the outermost values; beyond, one row could drown the rest
@@ -28,9 +29,12 @@ class Scale(NamedTuple):
 
     @classmethod
     def learn(cls, values: Numbers, weights: Numbers | None) -> "Scale":
-        distinct = np.unique(values)
-        outer = len(distinct) // 200 + 1 if len(distinct) >= 20 else 0
-        low, high = distinct[[outer, -1 - outer]].tolist()
+        ordered, distinct = np.sort(values), np.unique(values)
+        ends = [  # neither a value that many rows have, nor one of few values, is an outlier
+            some[[outer := (len(some) // 200 + 1) * (len(distinct) >= 20), -1 - outer]].tolist()
+            for some in (ordered, distinct)
+        ]
+        low, high = min(low for low, _ in ends), max(high for _, high in ends)
         lowest, highest = low - FARTHEST * (high - low), high + FARTHEST * (high - low)
         unit = high - low or 1.0  # keeps the squares finite
         usual = (np.clip(values, lowest, highest) - low) / unit
@@ -80,8 +84,11 @@ def absent_among(labels: Numbers) -> list[int]:
         return []
     texts = {n: label.strip() for n, label in enumerate(labels) if isinstance(label, str)}
     absent = {n for n, text in texts.items() if text.lower() in NO_LABEL}
+    others = [text for text in texts.values() if text.lower() not in MISSING]
+    if others and all(text.lstrip("-").replace(".", "", 1).isdecimal() for text in others):
+        absent |= {n for n, text in texts.items() if text.lower() in MISSING}
     # NA is North America among codes such as EU, and otherwise how R writes "not available".
-    if not all(text.isupper() and len(text) > 1 for n, text in texts.items() if n not in absent):
+    if not all(text.isupper() and len(text) > 1 and text not in ("YES", "TRUE") for text in others):
         absent |= {n for n, text in texts.items() if text == "NA"}
     return sorted(absent)
 
@@ -94,9 +101,10 @@ def places_among(classes: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
     codes, distinct = pd.factorize(y)
     exact = {label: place for place, label in enumerate(pd.Index(classes, object))}
     alike = {key(str(label)): place for label, place in exact.items()}
+    alike = {SYNONYMS.get(own, own): place for own, place in alike.items()} | alike
     labels = [*pd.Index(distinct, object), ""]
     places = np.array([exact.get(label, alike.get(key(str(label)), -1)) for label in labels])
-    absent = np.array([fold(str(label)) in (*NO_LABEL, "na") for label in labels])
+    absent = np.array([fold(str(label)) in MISSING for label in labels])
     return places[codes], ((places >= 0) | ~absent)[codes]
 
 

@@ -9,7 +9,22 @@ import pyarrow.compute as pc
 from deltaprop.engine.layout import Numbers
 from deltaprop.tables.table import Cells
 
-MISSING = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "-", ".")
+MISSING = (
+    "",
+    "?",
+    "na",
+    "n/a",
+    "#n/a",
+    "<na>",
+    "nan",
+    "nat",
+    "null",
+    "none",
+    "missing",
+    "-",
+    "--",
+    ".",
+)
 SAMPLE = 256  # cells, from which a column's spelling is first judged
 
 Way = TypeVar("Way")
@@ -52,7 +67,12 @@ def as_text(cells: Cells) -> Any:
     array = pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
     if pa.types.is_dictionary(array.type) and pa.types.is_string_view(array.type.value_type):
         array = array.cast(pa.dictionary(array.type.index_type, pa.large_string()))
-    return array if pa.types.is_string(array.type) else array.cast(pa.large_string())
+    try:
+        return array if pa.types.is_string(array.type) else array.cast(pa.large_string())
+    except pa.ArrowException:  # such as lists, and bytes that are not text
+        return pa.array(
+            [None if cell is None else str(cell) for cell in array.to_pylist()], pa.string()
+        )
 
 
 def texts_of(cells: Cells) -> Texts:
