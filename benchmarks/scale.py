@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,6 +14,7 @@ import numpy as np
 import deltaprop as dp
 from benchmarks import timing, workloads
 from benchmarks.commands import PROGRAM
+from deltaprop.engine.examples import Examples
 from deltaprop.ensemble.run import Run
 
 FILE_ROWS, FILES = 500_000, (6, 60)
@@ -60,48 +62,49 @@ def streaming(options):
     return timing.table(["How", "Rows", "Seconds", "Rate", "Peak memory, GB"], rows)
 
 
-def timed_rounds(fit):
-    """A fit's model, and the seconds from the start of its first round to the end of each."""
-    advance, times = Run.advance, []
+def learning(model, fit, test):
+    """After each round: the seconds since the fit began, the members' mean error on other rows,
+    and the seconds that the round took. Measuring that error is not counted."""
+    advance, record, began = Run.advance, [], time.perf_counter()
 
-    def timed(run):
-        times.append(timing.seconds(lambda: advance(run)))
+    def watched(run):
+        nonlocal began
+        taken, now = timing.seconds(lambda: advance(run)), time.perf_counter()
+        examples = Examples(model._encode(test[0]), test[1])
+        error = np.mean([run._error(rank, examples) for rank in range(len(run.members))])
+        record.append((now - began, error, taken))
+        began += time.perf_counter() - now
 
-    with patch.object(Run, "advance", timed):
-        return fit(), np.cumsum(times)
+    with patch.object(Run, "advance", watched):
+        fit(model)
+    return np.transpose(record), model.score(*test)
 
 
 def cluster(options):
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
 
-    (X, y), test = workloads.made_up_table(CLUSTER_ROWS), workloads.made_up_table(200_000, seed=1)
-    frame = X.assign(y=y).sort_values("y", ignore_index=True)
-    parts = dd.from_pandas(frame, npartitions=8)
-
-    def model():
-        return dp.TableClassifier(epochs=CLUSTER_EPOCHS, random_state=0, n_jobs=1)
-
-    runs = {"One process, one thread": timed_rounds(lambda: model().fit(X, y))}
+    (X, y), test = workloads.made_up_table(CLUSTER_ROWS), workloads.made_up_table(30_000, seed=1)
+    parts = dd.from_pandas(X.assign(y=y).sort_values("y", ignore_index=True), npartitions=8)
+    model = dp.TableClassifier(epochs=CLUSTER_EPOCHS, random_state=0, n_jobs=1)
+    runs = {"One process, one thread": learning(model, lambda model: model.fit(X, y), test)}
     for name, workers in (("One worker", 1), ("Two workers", 2)):
         local = LocalCluster(
             n_workers=workers, threads_per_worker=1, dashboard_address="127.0.0.1:0"
         )
         with local, Client(local) as client:
-            runs[name] = timed_rounds(
-                lambda: dp.cluster.fit(model(), parts.drop(columns="y"), parts.y, client)
-            )
-    # The folds differ between the runs, so each run's error is taken on the same other rows.
-    rows = []
-    for name, (fitted, times) in runs.items():
-        errors = np.array(fitted.curves_.validation_errors)
-        print(name, np.round(errors[::3], 4), np.round(times[::3], 1), file=sys.stderr)
-        rows.append(
-            [
-                name,
-                f"{np.median(np.diff(times)):.3f}",
-                f"{times[-1]:.1f}",
-                f"{fitted.score(*test):.2%}",
-            ]
-        )
-    return timing.table(["Where", "A round, s", "All epochs, s", "Accuracy"], rows)
+            frame = client.persist(parts)
+            fit = partial(dp.cluster.fit, X=frame.drop(columns="y"), y=frame.y, client=client)
+            fit(dp.TableClassifier(0.01, epochs=1))  # so that every process has loaded its code
+            runs[name] = learning(model, fit, test)
+    goals = runs["One worker"][0][1].min() * np.array([1.05, 1.02, 1.01, 1.005])
+    rows, firsts = [], {}
+    for name, ((times, errors, rounds), accuracy) in runs.items():
+        firsts[name] = np.array([min(times[errors <= goal], default=np.nan) for goal in goals])
+        cells = [f"{seconds:.1f}" for seconds in (*firsts[name], times[-1])]
+        rows.append([name, *cells, f"{np.median(rounds):.2f}", f"{accuracy:.2%}"])
+    leads = [f"**{lead:.2f}x**" for lead in firsts["One worker"] / firsts["Two workers"]]
+    header = ["Where", *(f"To error {goal:.4f}, s" for goal in goals), "To the end, s"]
+    return timing.table(
+        [*header, "A round, s", "Accuracy"], [*rows, ["Two against one", *leads, "", "", ""]]
+    )

@@ -62,9 +62,12 @@ def test_killing_a_worker_loses_nothing(client, monkeypatch):
     assert victim not in client.run(os.getpid).values()
 
 
-def test_arrays(client, blobs):
+@pytest.mark.parametrize("options", [{}, {"optimizer": "adam", "epochs": 40}])
+def test_arrays(client, blobs, options):
     X, y = blobs[0], blobs[0][:, 0] * 3
-    model = cluster.fit(dp.TableRegressor(0.1), da.from_array(X, (250, 3)), da.from_array(y, 100))
+    model = cluster.fit(
+        dp.TableRegressor(0.1, **options), da.from_array(X, (250, 3)), da.from_array(y, 100)
+    )
     assert model.score(X, y) > 0.95
 
 
@@ -86,7 +89,7 @@ def test_the_command_resumes_here_too(client, cli, monkeypatch):
         patches.setattr(checkpoint, "SHORTEST_WAIT", 0)
         patches.setattr(checkpoint, "SPACING", 0)
         cli(*train, "-o", "model", fails="--resume")
-    assert "Resuming after epoch 4" in cli(*train, "-o", "model", "--resume").stderr
+    assert "Resuming after epoch 2" in cli(*train, "-o", "model", "--resume").stderr
     assert (dp.load("model").predict_proba(NEW) == dp.load("unbroken").predict_proba(NEW)).all()
     FRAME.drop(columns="age").to_csv("part9.csv", index=False)
     cli(*train, "-o", "model", fails="part9.csv differ from the first part's")

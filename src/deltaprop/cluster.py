@@ -1,12 +1,14 @@
 """One model, trained on a Dask cluster, from rows that stay on its workers.
 
-A step takes far less time than a message, so each worker takes many steps on a part of its own, and
-then the weights are combined (local SGD). Dask does all the scheduling, and remakes what is lost
-with a worker.
+A step takes far less time than a message, so networks travel and rows do not. In each round a
+worker takes some of the ensemble's members through some of its own parts, and in the next they move
+on to another worker. With more workers than members, several take copies of one, and the copies'
+weights are then averaged (local SGD). Dask does the scheduling, and remakes what a worker loses.
 """
 
 import copy
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,7 +23,7 @@ import pyarrow as pa
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.ensemble.course import Course, Parts, subset, teach_each
-from deltaprop.ensemble.member import Member, Pupil
+from deltaprop.ensemble.member import Member
 from deltaprop.ensemble.spill import Records
 from deltaprop.estimators.tabular import BaseTable
 from deltaprop.extras import require_extra
@@ -68,7 +70,7 @@ def fit(estimator: BaseTable, X: Any, y: Any, client: Any = None) -> Any:
         rows = Rows.within(cluster.survey(TARGET).table, TARGET)
         estimator._learn_columns(rows._replace(target_name=None if name is None else str(name)))
         shards = cluster.shards(estimator, rows, left_out=np.zeros(0))
-        estimator._complete(estimator._begin(shards, LocalSteps))
+        estimator._complete(estimator._begin(shards, Tour))
     return estimator
 
 
@@ -96,7 +98,7 @@ class Cluster:
 
     @staticmethod
     def course(parts: "Shards", members: int, threads: int, validated: bool) -> Course:
-        return LocalSteps(parts, members, threads, validated)
+        return Tour(parts, members, threads, validated)
 
     def survey(self, target: str) -> Survey:
         pending = [delayed(_survey)(read, target, n) for n, read in enumerate(self._readers)]
@@ -133,7 +135,7 @@ class Cluster:
 
 
 class Shards(Parts):
-    """Parts that lie on the workers. The `lanes` parts of one turn lie on as many workers."""
+    """Parts that lie on the workers. Part n is in lane n % `lanes`, and a lane on a worker."""
 
     def __init__(
         self, client: Any, futures: list[Any], records: Records, lanes: int, parts_each: int
@@ -149,36 +151,46 @@ class Shards(Parts):
         return len(self.futures) * self._parts_each
 
     def __getitem__(self, index: int) -> Examples:
-        examples: Examples = self.submit(index, subset, slice(None)).result()
+        examples: Examples = self.submit([index], _first).result()
         return examples
 
     def digest(self) -> str:
         return hashlib.sha256(repr((self.lanes, self._digests)).encode()).hexdigest()
 
-    def submit(self, index: int, work: Callable[..., Any], *arguments: Any) -> Any:
-        """Run `work` on a part, where that lies."""
-        within, shard = divmod(index, len(self.futures))
-        task = partial(
-            _with_part, self._records, slice(within, None, self._parts_each), work, arguments
-        )
-        return self.client.submit(task, self.futures[shard], pure=False)
+    def submit(self, indices: list[int], work: Callable[..., Any], *arguments: Any) -> Any:
+        """Run `work` on some parts, where they lie."""
+        places = [divmod(index, len(self.futures)) for index in indices]
+        cuts = [slice(within, None, self._parts_each) for within, _ in places]
+        task = partial(_with_parts, self._records, cuts, work, arguments)
+        return self.client.submit(task, [self.futures[shard] for _, shard in places], pure=False)
 
 
-class LocalSteps(Course):
+class Tour(Course):
+    """The members go round the workers in groups."""
+
     def __init__(self, parts: Shards, members: int, threads: int, validated: bool) -> None:
         super().__init__(parts, members, threads, validated)
-        self.shards, self.turns_in_an_epoch = parts, len(parts) // parts.lanes
+        self._shards, self._groups = parts, min(members, parts.lanes)
+        self._parts_each = len(parts) // parts.lanes
+        self._stay = min(self._groups, self._parts_each)  # parts, so a round is as long as ever
+        self.turns_in_an_epoch = self._parts_each * self._groups
 
     def teach(self, members: list[Member], turn: int, passes: int) -> None:
-        lanes = self.shards.lanes
-        first = turn % self.turns_in_an_epoch * lanes
-        futures = []
-        for lane in range(lanes):
-            pupils, held = [m.pupil(lane) for m in members], [] if first + lane else self.held
-            futures.append(self.shards.submit(first + lane, _teach, pupils, held, passes, VERSION))
-        results = zip(*self.shards.client.gather(futures), strict=True)
-        for member, returned in zip(members, results, strict=True):
-            member.combine(returned)
+        shards, stay, groups = self._shards, self._stay, self._groups
+        lap, stage = divmod(turn // stay, groups)
+        visits = []
+        for lane in range(shards.lanes):
+            ranks = range((lane + stage) % groups, len(members), groups)
+            parts = [(lap * stay + n) % self._parts_each * shards.lanes + lane for n in range(stay)]
+            held = [[self.held[rank] for rank in ranks if self.held and not part] for part in parts]
+            guests = [members[rank] for rank in ranks]
+            visits.append((ranks, shards.submit(parts, _teach, guests, held, passes, VERSION)))
+        copies = defaultdict(list)
+        for ranks, future in visits:
+            for rank, member in zip(ranks, future.result(), strict=True):
+                copies[rank].append(member)
+        for rank, member in enumerate(members):
+            member.combine(copies[rank])
 
 
 def _require_same_version(worker: str, found: object, ours: str) -> None:
@@ -243,21 +255,26 @@ def _describe(shard: Numbers) -> tuple[int, str]:
     return len(shard), hashlib.sha256(shard.tobytes()).hexdigest()
 
 
-def _with_part(
+def _with_parts(
     records: Records,
-    rows: slice,
+    cuts: list[slice],
     work: Callable[..., Any],
     arguments: Sequence[Any],
-    shard: Numbers,
+    shards: list[Numbers],
 ) -> Any:
-    return work(records.unpack(shard[rows]), *arguments)
+    return work([records.unpack(s[cut]) for s, cut in zip(shards, cuts, strict=True)], *arguments)
+
+
+def _first(parts: list[Examples]) -> Examples:
+    return subset(parts[0], np.arange(parts[0].size()))
 
 
 def _teach(
-    part: Examples, pupils: list[Pupil], held: list[Numbers], passes: int, ours: str
-) -> list[Pupil]:
+    parts: list[Examples], members: list[Member], held: list[list[Numbers]], passes: int, ours: str
+) -> list[Member]:
     worker = get_worker()
     _require_same_version(worker.address, VERSION, ours)
-    pupils = copy.deepcopy(pupils)  # Dask may run a task again
-    teach_each(pupils, part, held, passes, worker.state.nthreads)
-    return pupils
+    members = copy.deepcopy(members)  # Dask may run a task again
+    for part, folds in zip(parts, held, strict=True):
+        teach_each(members, part, folds, passes, worker.state.nthreads)
+    return members

@@ -83,9 +83,9 @@ def evaluate(
     Example:
       deltaprop evaluate churn.safetensors last-month.csv
     """
-    from deltaprop.cli import using
+    from deltaprop.cli.using import evaluate
 
-    using.evaluate(model, file, target, json, reading)
+    evaluate(model, file, target, json, reading)
 
 
 @command
@@ -108,9 +108,9 @@ def predict(
       deltaprop predict churn.safetensors new.csv --keep customerID -o out.csv
       cat new.csv | deltaprop predict churn.safetensors - | head
     """
-    from deltaprop.cli import using
+    from deltaprop.cli.using import predict
 
-    using.predict(model, file, output, keep or [], reading)
+    predict(model, file, output, keep or [], reading)
 
 
 @command
@@ -128,9 +128,9 @@ def explain(
     Example:
       deltaprop explain churn.safetensors churn.csv --row 7
     """
-    from deltaprop.cli import showing
+    from deltaprop.cli.showing import explain
 
-    showing.explain(model, file, row, target, reading)
+    explain(model, file, row, target, reading)
 
 
 @command
@@ -148,9 +148,9 @@ def report(
     Example:
       deltaprop report churn.safetensors last-month.csv -o report.html
     """
-    from deltaprop.cli import showing
+    from deltaprop.cli.showing import report
 
-    showing.report(model, file, output, target, reading)
+    report(model, file, output, target, reading)
 
 
 @command

@@ -10,7 +10,7 @@ import numpy as np
 
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
-from deltaprop.ensemble.member import Member, Pupil
+from deltaprop.ensemble.member import Member
 
 PART_ROWS = 2**15
 FEWEST_FOLDS, LARGEST_FOLD = 6, 4_000
@@ -80,7 +80,7 @@ def lessons(part: Examples, held: list[Numbers], rank: int) -> Examples:
 
 
 def teach_each(
-    members: Sequence[Pupil], part: Examples, held: list[Numbers], passes: int, threads: int
+    members: Sequence[Member], part: Examples, held: list[Numbers], passes: int, threads: int
 ) -> None:
     """Members share nothing, so a thread for each beats several threads on one."""
 

@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice, tee
 from typing import Any, TextIO
@@ -43,12 +44,16 @@ def read_delimited(text: TextIO, options: Options) -> Iterator[Table]:
     heading = find_heading(_head(lines, separator, options), options, row_names=from_r)
     done = heading.last_line
     block = block[sum(map(len, lines[:done])) :]
-    while block := block or _next_block(text):
-        cutter = _Cutter(separator, heading, options, done)
-        columns, places, done = cutter.quickly(block) or cutter.carefully(block, text)
-        table = Table(by_name(heading.names, columns), places, "line {}".format, heading.named)
-        yield _without_blank_rows(table)
-        block = ""
+    with ThreadPoolExecutor(1) as helper:
+        while block := block or _next_block(text):
+            cutter = _Cutter(separator, heading, options, done)
+            attempt, following = helper.submit(cutter.quickly, block), _next_block(text)
+            if not (cut := attempt.result()):
+                rest = io.StringIO(following)
+                cut, following = cutter.carefully(block, chain(rest, text)), rest.read()
+            (columns, places, done), block = cut, following
+            table = Table(by_name(heading.names, columns), places, "line {}".format, heading.named)
+            yield _without_blank_rows(table)
 
 
 def _next_block(text: TextIO) -> str:
@@ -105,7 +110,7 @@ class _Cutter:
         data = block.encode()
         count = np.count_nonzero(np.frombuffer(data, np.uint8) == 10) + (data[-1] != 10)
         lines = np.arange(self.done + 1, self.done + 1 + count)
-        if self.separator == " " or np.isin(self.skip, lines).any():
+        if self.separator == " " or any(lines[0] <= line <= lines[-1] for line in self.skip):
             return None
         if '"' in block and (block.count('"') % 2 or f'{self.separator} "' in block):
             return None
@@ -123,7 +128,7 @@ class _Cutter:
                 return cells.columns, lines, int(lines[-1])
         return None
 
-    def carefully(self, block: str, rest: TextIO) -> tuple[list[Any], Numbers, int]:
+    def carefully(self, block: str, rest: Iterable[str]) -> tuple[list[Any], Numbers, int]:
         """A quoted cell may run on past the block's end."""
         lines = io.StringIO(block).readlines()
         ahead, behind = tee(chain(lines, rest))

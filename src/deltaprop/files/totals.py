@@ -39,7 +39,7 @@ def _is_alone(table: Table, name: str, row: int) -> bool:
 
 def _is_sum(table: Table, name: str) -> bool:
     with suppress(ValueError):
-        for rows in (table.take(slice(-FEWEST_ROWS, None)), table):  # most columns fail at once
+        for rows in (table.take(slice(-500, None)), table):  # most columns fail at once
             values = Interpreter(rows.only([name]), Hints()).read(name, Column("number", ""))[0]
             last, others = values[-1], np.nan_to_num(values[:-1])
             if not abs(last) > np.abs(others).max():

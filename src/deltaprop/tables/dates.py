@@ -21,7 +21,8 @@ PARTS = (
     rf"(?P<date>\d{{8}}|(?:{_FIELD})"
     rf"(?:(?:st|nd|rd|th)?[-/., ]+(?:{_FIELD})){{1,2}}|)[t, ]*"
     r"(?:(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))? ?"
-    r"(?P<half>[ap]m|) ?(?:z|utc|gmt|[a-z]{1,2}[sde]t)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+    r"(?P<half>[ap]m|) ?(?:z|utc|gmt|[a-z]{1,2}[sde]t)?"
+    r"(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 # Pairs such as 10-12 and 1.5, and versions such as 1.2.10, fit those parts but are no dates.
 NO_DATES = r"^(\d{1,3}[-/]\d{1,3}|\d+[., ]+\d+|\d\.\d+\.\d{1,3}|\d+\.\d\.\d{1,3})$"

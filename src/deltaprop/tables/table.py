@@ -52,7 +52,7 @@ class Table:
         return replace(self, columns=columns, places=part(self.places))
 
     def excluding(self, places: Any) -> "Table":
-        unwanted = np.isin(self.places, places)
+        unwanted = np.isin(self.places, places, kind="sort") if len(places) else np.False_
         return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self
 
     def parts(self, most_cells: int) -> Iterator["Table"]:
