@@ -13,7 +13,7 @@ from sklearn.model_selection import train_test_split
 
 from deltaprop import SGD, Adam, CosineDecay, History, Network
 from deltaprop.engine.layout import Numbers
-from deltaprop.reports.page import write_report
+from deltaprop.page import write_report
 from deltaprop.reports.trial import Trial
 from deltaprop.writing import check_writable
 

@@ -24,7 +24,7 @@ MOST_PUSHES, BAR = 12, 20
 
 
 def report(model: Path, file: Path, output: Path, target: str | None, reading: Reading) -> None:
-    from deltaprop.reports.page import write_report
+    from deltaprop.page import write_report
 
     check_writable(output, [model, *expand(file)])
     opened = Opened(model, file, reading, target)

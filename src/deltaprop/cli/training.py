@@ -101,7 +101,7 @@ class Job:
         trial = Trial.of(model, scored.table, scored.y)
         print(printable(trial.score.sentence(which)))
         if self.report:
-            from deltaprop.reports.page import write_report
+            from deltaprop.page import write_report
 
             write_report(
                 trial, self.report, f"of {self.file.name}, {which}", len(scored.y), scored is held

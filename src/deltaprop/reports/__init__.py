@@ -1,1 +1,1 @@
-"""Seeing inside a model: scores, explanations, figures, and a page of them."""
+"""A model tried on rows: its score, what it relies on, and what is amiss."""

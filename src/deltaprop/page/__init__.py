@@ -42,7 +42,7 @@ def write_report(
             "Baseline": f"{1 - score.baseline_error:.1%}",
         }
         tiles["Log loss"] = f"{score.log_loss:.3f}"
-    template = (files(__package__) / "page.html").read_text("utf-8")
+    template = (files(__package__) / "template.html").read_text("utf-8")
     page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
         template
     )
