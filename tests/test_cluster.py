@@ -1,8 +1,10 @@
 """Training on a real scheduler and real workers, each a process on the loopback address."""
 
 import os
+import runpy
 import signal
 import socket
+from pathlib import Path
 
 import dask.array as da
 import dask.dataframe as dd
@@ -104,6 +106,11 @@ def test_cross_validation_through_joblib(client):
         scores = cross_val_score(dp.TableClassifier(**QUICK), X, y, cv=3, scoring=where, n_jobs=-1)
     assert set(scores // 1) <= set(client.run(os.getpid).values())
     assert min(scores % 1) > 0.85
+
+
+def test_the_example(client, capsys):
+    runpy.run_path(Path(__file__).parents[1] / "examples/cluster.py")["main"](client)
+    assert "R² is 0.9" in capsys.readouterr().out
 
 
 def test_another_version_on_a_worker(client, monkeypatch):

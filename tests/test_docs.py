@@ -1,6 +1,7 @@
 """The docs' code runs, and so does the demo."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,23 @@ def test_the_demo_learns_both_jobs(cli):
     assert "How it learned" in Path("digits.html").read_text("utf-8")
     assert [round(float(y)) for y in re.findall(r"xor \d = (\S+)", output)] == [0, 1, 1, 0]
     assert float(re.search(r"Accuracy (\S+)%", output)[1]) > 96
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/scale.md"])
+def test_commands_run(cli, customers, page):
+    frame = customers.rename(columns={"customer": "customerID", "plan": "Churn"})
+    Path("parts").mkdir()
+    frame.to_parquet("parts/all.parquet")
+    for name in ("churn.csv", "new.csv"):
+        frame.to_csv(name, index=False)
+    samples = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
+    for command in re.findall(r"^deltaprop (.*)", samples, re.M):
+        cli(*shlex.split(command))
+    assert dp.load("churn.safetensors").score(frame, frame.Churn) > 0.9
+
+
+def test_the_tutorial_shows_what_is_printed(capsys):
+    text, names = (ROOT / "docs/tutorial.md").read_text("utf-8"), {}
+    for sample in re.findall(r"```python\n(.*?)```", text, re.S)[:2]:
+        exec(sample, names)
+    assert f"```text\n{capsys.readouterr().out}```" in text

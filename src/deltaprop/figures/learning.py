@@ -105,7 +105,7 @@ def error_surface(
     }
     figure.add_surface(**look, opacity=0.85, row=1, col=1)
     figure.add_contour(**look, ncontours=25, line={"color": "white", "width": 0.6}, row=1, col=2)
-    for number, (rule, path) in enumerate(zip(optimizers, paths, strict=True)):
+    for number, (rule, path) in reversed(list(enumerate(zip(optimizers, paths, strict=True)))):
         x, y, z = path.T.tolist()
         momentum = (
             f", momentum {rule.momentum:g}" if isinstance(rule, SGD) and rule.momentum else ""
@@ -125,18 +125,22 @@ def error_surface(
         figure.add_scatter3d(
             **common, z=z, marker_size=2, line_width=4, showlegend=False, row=1, col=1
         )
-        figure.add_scatter(**common, marker_size=5, row=1, col=2)
+        figure.add_scatter(
+            **common, marker_size=6, marker_symbol=number, legendrank=number, row=1, col=2
+        )
     figure.add_annotation(
         x=paths[0][0, 0], y=paths[0][0, 1], text="start", arrowcolor=INK, row=1, col=2
     )
     across, up = plane.names
+    downhill = np.where(paths[0][-1, :2] < paths[0][0, :2], -1.5, 1.5)  # so no ridge hides the path
+    eye = {"x": downhill[0], "y": downhill[1], "z": 1.4}
     scene = {"xaxis_title": across, "yaxis_title": up, "zaxis_title": "Error", "aspectmode": "cube"}
     axes = {
         "xaxis": {"title": across, "range": xs[:: GRID - 1]},
         "yaxis": {"title": up, "range": ys[:: GRID - 1]},
     }
     return styled(
-        figure, 480, scene=scene | {"camera_eye": {"x": 1.5, "y": -1.6, "z": 1.0}}, **axes
+        figure, 480, scene=scene | {"camera": {"eye": eye, "center": {"z": -0.3}}}, **axes
     )
 
 
