@@ -168,7 +168,7 @@ class Job:
             say(f"Starting afresh. To carry on from {path}, stop now and give --resume.")
         shape, count = "-".join(map(str, recipe.sizes)), recipe.members
         networks = f"{count} networks" if count > 1 else "a network"
-        say(f"Training {networks} of {shape} units for up to {recipe.epochs:,} epochs.")
+        say(f"Training {networks} of {shape} units until epoch {recipe.epochs:,} at most.")
         began = news = time.monotonic()
 
         def after_round() -> None:
@@ -183,7 +183,9 @@ class Job:
             model._complete(run, after_round)
         except KeyboardInterrupt:
             raise KeyboardInterrupt("To carry on, give the same command with --resume.") from None
-        say(f"Trained for {run.curves.epochs[-1]:.5g} epochs in {time.monotonic() - began:.1f} s.")
+        say(
+            f"Stopped after epoch {run.curves.epochs[-1]:.5g}, in {time.monotonic() - began:.1f} s."
+        )
         if self.learning.target_error is not None:
             say(f"The target error was {'' if run.curves.converged else 'not '}reached.")
 

@@ -125,8 +125,14 @@ def _read_text(
     with suppress(CellError, pa.ArrowInvalid):
         found = _read_texts(sample_of(cells), spelling, usual_mark())[1]
         if found.decimal and not found.unit:
-            return _read_plain(cells, found.decimal), found
+            return _read_plain(_ungrouped(cells, found.decimal), found.decimal), found
     return _read_texts(texts_of(cells).tidied(), spelling, usual_mark())
+
+
+def _ungrouped(cells: Any, mark: str) -> Any:
+    separator = "," if mark == "." else "."
+    grouped = pc.match_substring_regex(cells, DIGITS[mark].replace("^", "^-?"))
+    return pc.if_else(grouped, pc.replace_substring(cells, separator, ""), cells)
 
 
 def _read_plain(cells: Any, mark: str) -> Numbers:
@@ -161,4 +167,5 @@ def _groups_thousands(texts: Texts) -> bool:
 
 
 def _cast(texts: Any) -> Numbers:
+    texts[:SAMPLE].cast(pa.float64())  # Arrow is slow to fail: it goes on to the last cell
     return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))

@@ -120,7 +120,8 @@ def as_table(X: Any) -> Table:
             X = X.sort_index(axis=1)  # an array's columns, in another order
         names, places = list(X.columns), X.index
         check_width(len(names))
-        arrays = [column.array for _, column in X.items()]
+        few_alike = len(X) < THREADED_ROWS and set(X.dtypes) in ({np.dtype("f")}, {np.dtype("d")})
+        arrays = list(X.to_numpy().T) if few_alike else [column.array for _, column in X.items()]
     elif hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
         frame = pa.table(X)
         names, arrays, places = frame.column_names, frame.columns, pd.RangeIndex(len(frame))
