@@ -111,6 +111,14 @@ def test_dates(cells, values):
     np.testing.assert_array_equal(read(cells), values)
 
 
+def test_a_spreadsheets_serial_numbers_are_dates_if_they_are_called_so():
+    reader = interpreter([45322, 45323.5], **{"Order date": [45322, 45323.5]})
+    columns = reader.decide()
+    assert columns["c"].kind == "number"
+    found = reader.read("Order date", columns["Order date"])[0]
+    assert found.tolist() == seconds("2024-01-31", "2024-02-01 12:00")
+
+
 def test_a_doubtful_date_is_never_guessed():
     with pytest.raises(ValueError, match="row 0: '01/02/2024' could have the day or the month"):
         read(["01/02/2024", "03/04/2024"])

@@ -27,8 +27,11 @@ def lines(*texts):
     return "\n".join(texts) + "\n"
 
 
-def workbook(**options):
-    FRAME.to_excel(file := io.BytesIO(), index=False, **options)
+def workbook(other=None, **options):
+    with pd.ExcelWriter(file := io.BytesIO()) as sheets:
+        if other is not None:
+            other.to_excel(sheets, sheet_name="Other", index=False)
+        FRAME.to_excel(sheets, index=False, **options)
     return file.getvalue()
 
 
@@ -56,6 +59,7 @@ SAME = {
     ),
     "workbook": workbook(),
     "workbook with a margin": workbook(startrow=3, startcol=2),
+    "workbook with notes": workbook(pd.DataFrame({"Read me": ["From the shop"]})),
     "Parquet": FRAME.to_parquet(),
 }
 REFUSED = {
@@ -76,6 +80,7 @@ REFUSED = {
     "empty": "",
     "cut short": gzip.compress(CLEAN.encode())[:-50],
     "cut short or damaged": FRAME.to_parquet()[:-50],
+    "Choose a sheet": workbook(FRAME[:20]),
     "damaged workbook": workbook()[:-50],
     "--encoding": np.random.default_rng(0).bytes(5000),
 }

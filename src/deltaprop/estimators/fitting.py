@@ -40,10 +40,6 @@ class BaseMLP(FittedMLP, ABC):
     _checked: tuple[Any, ...] = ()  # the parameters at the last fit
     _progress: Progress | None = None
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments as they are, as scikit-learn requires."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
     @abstractmethod
     def _learn_outputs(self, y: Any, first: bool, incremental: bool) -> None:
         """Set `n_outputs_` and `out_activation_` on the first fit; check y against them later."""

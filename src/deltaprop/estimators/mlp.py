@@ -16,6 +16,7 @@ from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.estimators.fitting import BaseMLP
 from deltaprop.estimators.inputs import Data
+from deltaprop.estimators.settings import keep_parameters
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
@@ -87,7 +88,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         n_jobs: int | None = None,
         class_weight: dict[Any, float] | str | None = None,
     ) -> None:
-        self._keep(locals())
+        keep_parameters(locals())
 
     @available_if(BaseMLP._is_stochastic)  # type: ignore[untyped-decorator]
     def partial_fit(
@@ -259,7 +260,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         quantile: float = 0.5,
         huber_delta: float = 1.0,
     ) -> None:
-        self._keep(locals())
+        keep_parameters(locals())
 
     @available_if(BaseMLP._is_stochastic)  # type: ignore[untyped-decorator]
     def partial_fit(

@@ -147,3 +147,10 @@ def threads(estimator: Any) -> int | None:
     """By default all cores, as scikit-learn's MLP uses through BLAS. −1 is all, −2 all but one."""
     jobs = estimator.n_jobs
     return None if jobs is None else int(jobs if jobs > 0 else max(host.cores() + 1 + jobs, 1))
+
+
+def keep_parameters(arguments: dict[str, Any]) -> None:
+    """Store a constructor's arguments as they are, as scikit-learn requires."""
+    for name, value in arguments.items():
+        if name != "self":
+            setattr(arguments["self"], name, value)

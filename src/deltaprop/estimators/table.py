@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
 from deltaprop.engine.layout import Numbers
+from deltaprop.estimators.settings import keep_parameters
 from deltaprop.estimators.tabular import BaseTable
 from deltaprop.tables import targets
 from deltaprop.tables.rows import Rows
@@ -89,7 +90,7 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         verbose: bool = False,
         class_weight: dict[Any, float] | str | None = None,
     ) -> None:
-        self._keep(locals())
+        keep_parameters(locals())
 
     def predict_proba(self, X: Any) -> Numbers:
         return self._predict(X)
@@ -175,7 +176,7 @@ class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
-        self._keep(locals())
+        keep_parameters(locals())
 
     def predict(self, X: Any) -> Numbers:
         return self._predict(X)[:, 0]

@@ -36,9 +36,6 @@ class BaseTable(BaseEstimator, ABC):  # type: ignore[misc]
     encoder_: Encoder
     networks_: list[Network]
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
     def _learn_classes(self, y: Numbers) -> None:
         """A regressor has none."""
 

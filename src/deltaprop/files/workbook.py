@@ -6,8 +6,10 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from deltaprop.files.heading import HEAD, Options, Record, find_heading
+from deltaprop.files.heading import HEAD, Options, Record, find_heading, log
 from deltaprop.tables.table import Table, by_name, listing, quote
+
+NOTES_SHARE = 0.05  # of the largest sheet's cells; a sheet with no more than this holds notes
 
 
 def read_workbook(file: BinaryIO, options: Options) -> Table:
@@ -42,6 +44,11 @@ def _cells(workbook: Any, options: Options) -> tuple[int, list[list[Any]]]:
         shown = [chosen]
     opened = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
     sheets = [sheet for sheet in opened if sheet.start]
+    if len(sheets) > 1:
+        largest = max(sheet.height * sheet.width for sheet in sheets)
+        sheets = [sheet for sheet in sheets if sheet.height * sheet.width > NOTES_SHARE * largest]
+        if len(sheets) == 1:
+            log.info(f"The table is on the sheet {quote(sheets[0].name)}. Otherwise, give --sheet.")
     if len(sheets) > 1:
         raise ValueError(
             f"Choose a sheet with --sheet: {listing(sheet.name for sheet in sheets)} all hold data."

@@ -119,6 +119,8 @@ class Interpreter:
 
     def _decide(self, name: str, given: str | None, target: Numbers | None) -> Column:
         kind = next((kind for kind in KINDS if kind == given), None) or self.guess(name)
+        if kind == "number" and not given and dates.are_serials(name, self.table.cells(name)):
+            kind = "date"
         if kind == "ignored":
             return Column(kind, "as asked" if given else "neither numbers, dates nor text")
         if kind == "category":

@@ -1,5 +1,6 @@
 """Dates and times as people write them, as seconds since 1970: in UTC, if they have a zone."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
 from deltaprop.tables.table import Cells
-from deltaprop.tables.text import Texts, as_text, choose, for_each_row, texts_of
+from deltaprop.tables.text import Texts, as_text, choose, for_each_row, matches, texts_of
 
 DAY = 86_400
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -31,6 +32,7 @@ RESPELLINGS = {
     r"^(\d+)年(\d+)月(\d+)日": r"\1 \2 \3",
     r"^(\d{8})t(\d\d)(\d\d)(\d\d)": r"\1 \2:\3:\4",
 }
+SERIAL, SERIAL_OF_1970 = r"^[2-5]\d{4}(\.\d+)?$", 25_569  # how spreadsheets count 1954 to 2064
 CERTAIN = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 MONTHS_ONLY = ("%Y %m", "%m %Y", "%b %Y", "%Y %b")
 BY_ORDER = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}  # by day_first
@@ -63,11 +65,22 @@ def readings(texts: Texts) -> dict[bool, Numbers]:
     fields = pc.replace_substring_regex(fields, "([a-z]{3})[a-z]*", r"\1")
     plain = pc.replace_substring_regex(fields, "[-/., ]+", " ").to_pylist()
     certain = _days(plain, CERTAIN + MONTHS_ONLY)
+    serials = np.asarray(pc.if_else(matches(spaced, SERIAL), spaced, None).cast(pa.float64()))
+    counted = np.round((serials - SERIAL_OF_1970) * DAY)
     only_time = (np.asarray(date) == "") & (np.asarray(hour) != "")
-    return {
-        order: np.where(only_time, 0, np.fmax(certain, _days(plain, formats))[days.codes]) + clock
-        for order, formats in BY_ORDER.items()
-    }
+    found = {}
+    for order, formats in BY_ORDER.items():
+        midnights = np.where(only_time, 0, np.fmax(certain, _days(plain, formats))[days.codes])
+        found[order] = np.fmax(midnights + clock, counted)
+    return found
+
+
+def are_serials(name: str, cells: Cells) -> bool:
+    """Whether these numbers are dates that have lost their format in a spreadsheet."""
+    if not re.search(r"(^|[^a-z])date($|[^a-z])", name.lower()):
+        return False
+    texts = texts_of(cells).tidied()
+    return bool(matches(texts.distinct, SERIAL)[texts.present()].all())
 
 
 def read_dates(cells: Cells, day_first: bool | None) -> tuple[Numbers, bool | None]:
