@@ -130,7 +130,7 @@ def against_peers(options):
         cells = [(results[who][name].get(what), form) for what, who, form in columns]
         rows.append([name, *("" if cell is None else format(cell, form) for cell, form in cells)])
     shares = [ratio(results["deltaprop"], results[who], what) for what, who, _ in columns]
-    rows.append(["deltaprop's as a multiple", *(f"**{s:.3f}**" * (s != 1) for s in shares)])
+    rows.append(["deltaprop's as a multiple", *("" if s == 1 else f"**{s:.3f}**" for s in shares)])
     return timing.table(
         ["Table", *(f"{what.capitalize()}: {who}" for what, who, _ in columns)], rows
     )
