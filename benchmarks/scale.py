@@ -15,7 +15,9 @@ import deltaprop as dp
 from benchmarks import timing, workloads
 from benchmarks.commands import PROGRAM
 from deltaprop.engine.examples import Examples
+from deltaprop.ensemble.fit import Fit
 from deltaprop.ensemble.run import Run
+from deltaprop.tables.frames import as_table
 
 FILE_ROWS, FILES = 500_000, (6, 60)
 IN_MEMORY = """
@@ -67,15 +69,23 @@ def learning(model, fit, test):
     and the seconds that the round took. Measuring that error is not counted."""
     advance, record, began = Run.advance, [], time.perf_counter()
 
+    begin, inputs = Fit.begin, None
+
+    def encoding(fit, parts):
+        nonlocal began, inputs
+        now, inputs = time.perf_counter(), fit.model.encode(as_table(test[0]))
+        began += time.perf_counter() - now
+        return begin(fit, parts)
+
     def watched(run):
         nonlocal began
         taken, now = timing.seconds(lambda: advance(run)), time.perf_counter()
-        examples = Examples(model._encode(test[0]), test[1])
+        examples = Examples(inputs, test[1])
         error = np.mean([run._error(rank, examples) for rank in range(len(run.members))])
         record.append((now - began, error, taken))
         began += time.perf_counter() - now
 
-    with patch.object(Run, "advance", watched):
+    with patch.object(Fit, "begin", encoding), patch.object(Run, "advance", watched):
         fit(model)
     return np.transpose(record), model.score(*test)
 

@@ -171,14 +171,15 @@ def test_resuming_ends_with_the_unbroken_runs_model(cli, monkeypatch, request, s
 
     def interrupted(run):
         advance(run)
-        if run.turns == 5:
+        if run.turns == last:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patches:
         patches.setattr(Run, "advance", interrupted)
         patches.setattr(checkpoint, "SHORTEST_WAIT", 0)
         patches.setattr(checkpoint, "SPACING", 0)
-        cli(*TRAIN, fails="--resume")
+        for last in (5, 3):  # noqa: B007 (a start afresh must not undo the longer run)
+            cli(*TRAIN, fails="--resume")
     cli(*TRAIN, "--resume", "--seed", 1, fails="other data or options")
     cli(*TRAIN, "--resume", "--epochs", 9, fails="other data or options")
     assert "Resuming after epoch 4" in cli(*TRAIN, "--resume").stderr
@@ -199,6 +200,18 @@ def test_parts_sorted_by_class_are_streamed_and_mixed(cli, little_memory, monkey
     assert model.score(new, new.plan) > 0.95
     frame.drop(columns="age").to_parquet("part9.parquet")
     cli("train", "part*.parquet", *TRAIN[2:], fails="part9.parquet differ from the first part's")
+
+
+def test_a_table_model_needs_no_scikit_learn():
+    commands = [TRAIN, ("report", "model", "customers.csv", "-o", "page.html")]
+    commands += [("predict", "model", "customers.csv"), ("export", "model", "-o", "model.h")]
+    code = f"""
+import sys, deltaprop.cli
+for command in {commands}:
+    assert not deltaprop.cli.app(list(map(str, command)), standalone_mode=False)
+assert "sklearn" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
 def test_help_imports_nothing_slow():

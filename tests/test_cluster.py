@@ -114,25 +114,16 @@ def test_the_example(client, capsys):
 
 
 def test_another_version_on_a_worker(client, monkeypatch):
-    monkeypatch.setattr(cluster, "VERSION", "0.0.1")
+    monkeypatch.setattr(cluster.tasks, "VERSION", "0.0.1")
     with pytest.raises(ValueError, match=r"The worker .* has deltaprop .*, and this is 0\.0\.1"):
         fit(client)
 
 
 def test_an_unreachable_scheduler(cli, monkeypatch):
-    monkeypatch.setattr(cluster, "WAIT", 1)
+    monkeypatch.setattr(cluster.client, "WAIT", 1)
     NEW.to_csv("rows.csv")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        cli(
-            "train",
-            "rows.csv",
-            "-t",
-            "plan",
-            "-o",
-            "m",
-            "--scheduler",
-            address,
-            fails="No Dask scheduler",
-        )
+        train = ["train", "rows.csv", "-t", "plan", "-o", "model"]
+        cli(*train, "--scheduler", address, fails="No Dask scheduler")

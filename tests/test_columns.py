@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from deltaprop.tables import dates
 from deltaprop.tables.categories import Vocabulary
 from deltaprop.tables.columns import Hints, Interpreter
-from deltaprop.tables.table import as_cells, as_table
+from deltaprop.tables.frames import as_table
+from deltaprop.tables.table import as_cells
 
 NAN = np.nan
 
@@ -101,7 +102,10 @@ def test_one_odd_cell_is_named(odd, count, distinct):
          seconds("2024-01-31 08:00", "2024-01-31 10:00:00.5", "2024-01-31 10:30")),
         (["01JAN2020", "2020年1月2日", "20200103T120000", "2020-01-04 12:00:00,5 EST"],
          seconds("2020-01-01", "2020-01-02", "2020-01-03 12:00", "2020-01-04 12:00:00.5")),
-        (["14:30", "0:01:02"], [52_200, 62]),
+        (["14:30", "0:01:02", "132:00:01"], [52_200, 62, 475_201]),
+        (["2020Q1", "Q4 2021", "2022-q2"], seconds("2020-01-01", "2021-10-01", "2022-04-01")),
+        (["Wed Jan 31 13:05:00 2024", "Thu Feb  1 00:00:00 UTC 2024"],
+         seconds("2024-01-31 13:05", "2024-02-01")),
         (pd.to_datetime(["2024-01-31 10:00", "2024-06-01 10:00"]).tz_localize("Europe/Oslo"),
          seconds("2024-01-31 09:00", "2024-06-01 08:00")),
     ],
@@ -120,9 +124,48 @@ def test_a_spreadsheets_serial_numbers_are_dates_if_they_are_called_so():
 
 
 def test_a_doubtful_date_is_never_guessed():
-    with pytest.raises(ValueError, match="row 0: '01/02/2024' could have the day or the month"):
+    with pytest.raises(ValueError, match="row 0: '01/02/2024' could have its day, month and"):
         read(["01/02/2024", "03/04/2024"])
-    assert read(["01/02/2024", "03/04/2024"], Hints(day_first=True))[0] == seconds("2024-02-01")[0]
+    assert (
+        read(["01/02/2024", "03/04/2024"], Hints(date_order="dmy"))[0] == seconds("2024-02-01")[0]
+    )
+
+
+@pytest.mark.parametrize("form", ["%y-%m-%d", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y"])
+@pytest.mark.parametrize("step", ["1D", "7D", "45D", "MS", "ME"])
+@pytest.mark.parametrize("start", ["1985-03-01", "1999-11-01", "2005-06-01", "2019-01-01"])
+def test_short_years_are_read_rightly_or_refused(form, step, start):
+    days = pd.date_range(start, periods=70, freq=step)
+    cells, order = days.strftime(form), form[1::3].lower()
+    assert read(cells, Hints(date_order=order)).tolist() == seconds(*days)
+    try:
+        assert read(cells).tolist() == seconds(*days)
+    except ValueError as error:
+        assert "in more than one order" in str(error)
+        assert order == "ymd" or step == "MS"
+
+
+def test_an_impossible_day_is_not_taken_for_a_year():
+    cells = [*pd.date_range("2023-01-01", periods=90).strftime("%d/%m/%y"), "32/01/23"]
+    with pytest.raises(ValueError, match="row 90: '32/01/23' is not a date with the day first"):
+        read(cells)
+
+
+def test_times_on_another_clock_are_refused():
+    bare = pd.to_datetime(["2024-01-31 10:00", "2024-06-01 10:00"])
+    zoned, utc = bare.tz_localize("Asia/Tokyo"), bare.tz_localize("UTC")
+
+    def later(learned, cells):
+        return interpreter(cells).read("c", interpreter(learned).decide()["c"])[0].tolist()
+
+    for spell in (lambda times: times, lambda times: times.astype(str)):
+        with pytest.raises(ValueError, match=r"row 0: .* has no time zone"):
+            later(zoned, spell(bare))
+        with pytest.raises(ValueError, match=r"row 0: .* has a time zone"):
+            later(bare, spell(zoned))
+        assert later(spell(zoned), spell(utc)) == later(spell(utc), spell(bare)) == seconds(*bare)
+        assert later(spell(utc), spell(zoned)) == seconds(*zoned)
+    assert np.isnan(later(zoned, [None]) + later(zoned, pd.to_datetime([None]))).all()
 
 
 def test_a_stored_spelling_holds_for_later_rows():
@@ -216,6 +259,7 @@ def test_a_word_that_recurs_among_many_numbers_is_named():
         read([*map(str, NOISE[:28]), "unknown", "unknown"])
 
 
-def test_measurements_that_cannot_be_read_are_not_ignored_in_silence():
-    with pytest.warns(UserWarning, match="'c' is ignored, as its cells, such as '100/60'"):
-        interpreter([f"{100 + n}/60" for n in ROWS], other=NOISE).decide()
+@pytest.mark.parametrize("form", ["{}/60", "2{}-W05"])
+def test_measurements_that_cannot_be_read_are_not_ignored_in_silence(form):
+    with pytest.warns(UserWarning, match=f"'c' is ignored, .* such as '{form.format(100)}'"):
+        interpreter([form.format(100 + n) for n in ROWS], other=NOISE).decide()

@@ -92,7 +92,7 @@ def test_an_mlp(tmp_path, blobs, labels):
 
 def assert_table_model_exports(model, frame, folder):
     inputs = {}
-    for name in model.encoder_.used():
+    for name in model._model.encoder.used():
         kind, cells = model.columns_[name].kind, frame[name]
         if kind == "date":
             cells = (cells - pd.Timestamp(0)).dt.total_seconds()

@@ -15,6 +15,7 @@ from deltaprop.reports.diagnosis import diagnose
 from deltaprop.reports.pushes import pushes
 from deltaprop.reports.subjects import as_subject
 from deltaprop.reports.trial import Trial
+from deltaprop.tables.frames import as_table
 
 
 @pytest.mark.parametrize(
@@ -127,7 +128,7 @@ def test_good_probabilities_of_a_rare_class_beat_the_baseline():
 
 def test_pushes_add_up_and_point_the_right_way(table_models, customers):
     model, row = table_models[1], customers[:1].assign(city="Oslo", income=1000.0)
-    start, shares = pushes(as_subject(model), model._encode(row)[0], 0)
+    start, shares = pushes(subject := as_subject(model), subject.encode(as_table(row))[0], 0)
     assert start + sum(shares.values()) == pytest.approx(model.predict(row)[0], rel=1e-5)
     assert shares["income"] < -15 and shares["city"] > 10 and abs(shares["member"]) < 1
 

@@ -60,6 +60,7 @@ def test_the_files_of_every_format_version_open(file):
         [datetime.date(2024, 1, 1), datetime.date(2024, 1, 2)] * 10,
         pd.to_datetime(["2024-01-01", "2024-01-02"] * 10),
         pd.cut(X[:, 0], 2),
+        pd.PeriodIndex(["2024Q1", "2024Q2"] * 10, freq="Q"),
     ],
     ids=type,
 )

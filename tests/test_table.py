@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import deltaprop as dp
-from deltaprop.estimators import tabular
+from deltaprop.estimators import table
 from deltaprop.tables import columns, rows
 
 QUICK = {"effort": 0.1, "random_state": 0}
@@ -181,7 +181,7 @@ def test_limits(monkeypatch):
     ],
 )
 def test_a_memory_map_is_not_copied(fit, tmp_path, monkeypatch):
-    monkeypatch.setattr(tabular, "LARGEST_COPY", 0)
+    monkeypatch.setattr(table, "LARGEST_COPY", 0)
     monkeypatch.setattr(rows, "SAMPLED_CELLS", 0)
     np.save(tmp_path / "X.npy", RANDOM(0).normal(size=(500_000, 40)))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")

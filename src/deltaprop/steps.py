@@ -1,8 +1,7 @@
-"""One example's way through a network and back: its numbers, and the same in words."""
+"""One example's way through a network and back, with every number that it meets."""
 
 import copy
 import html
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -13,11 +12,7 @@ from deltaprop.engine.examples import Examples
 from deltaprop.engine.kernels.units import Units
 from deltaprop.engine.layout import Model, Numbers
 from deltaprop.engine.reader import Reader
-from deltaprop.rules.activations import Activation, Custom, Sigmoid, Softmax
-from deltaprop.rules.losses import CrossEntropy, SquaredError
-
-WIDEST_SPELLED, MOST_SPELLED = 6, 60  # units in a layer, and weights, for every formula to be shown
-MOST_BLAMED = 3
+from deltaprop.narration import narrate
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,9 +40,7 @@ class Step:
         )
 
     def __repr__(self) -> str:
-        sizes = self._model.sizes
-        small = max(sizes) <= WIDEST_SPELLED and sum(g.size for g in self.gradients) <= MOST_SPELLED
-        return "\n".join(_Formulas(self).lines() if small else _summary(self))
+        return narrate(self)
 
     def _repr_html_(self) -> str:
         picture = diagram.draw(self._model, self.by_layer("delta")).as_svg()
@@ -56,161 +49,13 @@ class Step:
 
 def take_step(reader: Reader, example: Examples, rate: float) -> Step:
     trace: list[Units] = []
-    model, (error, gradients, _) = reader.model, reader.derivatives(example, 1, trace)
+    error, gradients, _ = reader.derivatives(example, 1, trace)
     sums, activations, deltas = map(list, zip(*trace, strict=True))
     dense = isinstance(example.inputs, np.ndarray)
     inputs = reader.outputs(example.inputs if dense else example.inputs.toarray(), 0)
     assert inputs is not None and example.targets is not None
-    given = example.targets[0]
-    targets = (np.arange(model.sizes[-1]) == given if example.labelled() else given).astype(
-        model.dtype
-    )
-    then = model._replace(parameters=copy.deepcopy(model.parameters))
-    return Step(inputs[0], targets, error, sums, activations, deltas, gradients, rate, then)
-
-
-def slopes(rule: Activation, sums: Numbers, outputs: Numbers) -> Numbers:
-    with np.errstate(all="ignore"):
-        each = np.vectorize(rule.slope, [float]) if isinstance(rule, Custom) else rule.slope
-        return np.broadcast_to(each(sums, outputs), sums.shape)
-
-
-def _n(number: float) -> str:
-    return f"{number + 0:.4g}".replace("-", "−").replace("e−", "e-")
-
-
-def _factor(number: float) -> str:
-    return f"({_n(number)})" if number < 0 else _n(number)
-
-
-def _products(pairs: Iterable[tuple[float, float]]) -> str:
-    return " + ".join(f"{_factor(a)}·{_factor(b)}" for a, b in pairs) or "0"
-
-
-class _Formulas:
-    """Each formula, with its numbers filled in."""
-
-    def __init__(self, step: Step) -> None:
-        self.step, self.model = step, (model := step._model)
-        self.outputs, self.depth = [step.inputs, *step.activations], len(step.sums)
-        self.names = [
-            [diagram.unit_name(model, n, j) for j in range(size)]
-            for n, size in enumerate(model.sizes)
-        ]
-        self.weights = [planes[0] for planes in model.parameters.weights()]
-        self.biases = [planes[0] for planes in model.parameters.biases()]
-        self.present = [diagram.present(model, layer) for layer in range(self.depth)]
-
-    def lines(self) -> Iterator[str]:
-        given = zip(self.names[0], self.step.inputs, strict=True)
-        yield "Inputs: " + ", ".join(f"{name} = {_n(y)}" for name, y in given)
-        yield "\n1. Forward: each unit's sum x = Σ w·y + b, and its activation y = f(x)"
-        for layer in range(self.depth):
-            yield from self._forward(layer)
-        yield "\n2. The error, and each output's error term δ = −∂E/∂x"
-        yield from self._judge()
-        if self.depth > 1:
-            yield "\n3. Backward: each hidden unit's share of the blame, δ = f′(x)·Σ w·δ"
-        for layer in reversed(range(1, self.depth)):
-            yield from self._blame(layer)
-        number, rate = 3 + (self.depth > 1), self.step.rate
-        yield f"\n{number}. What plain descent would do at a rate of {rate:g}: Δw = rate·δ·y"
-        for layer in reversed(range(self.depth)):
-            yield from self._change(layer)
-
-    def _forward(self, layer: int) -> Iterator[str]:
-        rule = type(self.model.activations[layer]).__name__
-        for j, name in enumerate(self.names[layer + 1]):
-            links, x = self.present[layer][:, j], _n(self.step.sums[layer][j])
-            terms = _products(
-                zip(self.weights[layer][links, j], self.outputs[layer][links], strict=True)
-            )
-            bias = f" + {_factor(self.biases[layer][j])}" * self.model.bias
-            y = _n(self.outputs[layer + 1][j])
-            yield f"  {name}: x = {terms}{bias} = {x};  y = {rule}({x}) = {y}"
-
-    def _judge(self) -> Iterator[str]:
-        step, loss, rule = self.step, self.model.loss, self.model.activations[-1]
-        misses = [
-            f"({_n(t)} − {_factor(y)})" for t, y in zip(step.targets, self.outputs[-1], strict=True)
-        ]
-        working, terms = "", [""] * len(misses)
-        if loss == SquaredError():
-            working = "½ Σ (t − y)² = " + " + ".join(f"½·{miss}²" for miss in misses) + " = "
-            if rule != Softmax():
-                found = zip(self._slopes(self.depth), misses, strict=True)
-                terms = [f"f′(x)·(t − y) = {_factor(slope)}·{miss} = " for slope, miss in found]
-        elif loss == CrossEntropy() and rule == Softmax():
-            pairs = zip(step.targets, self.outputs[-1], strict=True)
-            working = (
-                "−Σ t·log y = " + " ".join(f"−{_n(t)}·log {_n(y)}" for t, y in pairs if t) + " = "
-            )
-            terms = [f"t − y = {miss[1:-1]} = " for miss in misses]
-        elif loss == CrossEntropy() and rule == Sigmoid():
-            working = "−Σ (t·log y + (1 − t)·log(1 − y)) = "
-            terms = [f"t − y = {miss[1:-1]} = " for miss in misses]
-        else:
-            working = f"{loss} for targets {', '.join(map(_n, step.targets))} = "
-        yield f"  E = {working}{_n(step.error)}"
-        for name, term, delta in zip(self.names[-1], terms, step.deltas[-1], strict=True):
-            yield f"  {name}: δ = {term}{_n(delta)}"
-
-    def _blame(self, layer: int) -> Iterator[str]:
-        for j, (name, slope) in enumerate(zip(self.names[layer], self._slopes(layer), strict=True)):
-            links = self.present[layer][j]
-            terms = _products(
-                zip(self.weights[layer][j, links], self.step.deltas[layer][links], strict=True)
-            )
-            yield f"  {name}: δ = {_factor(slope)}·({terms}) = {_n(self.step.deltas[layer - 1][j])}"
-
-    def _change(self, layer: int) -> Iterator[str]:
-        for j, name in enumerate(self.names[layer + 1]):
-            links, delta = np.flatnonzero(self.present[layer][:, j]), self.step.deltas[layer][j]
-            sources = [
-                (self.names[layer][k], self.outputs[layer][k], self.weights[layer][k, j])
-                for k in links
-            ]
-            for source, y, weight in (
-                sources + [("bias", 1, self.biases[layer][j])] * self.model.bias
-            ):
-                change = self.step.rate * delta * y
-                yield (
-                    f"  {source} → {name}: Δw = {self.step.rate:g}·{_factor(delta)}·{_factor(y)} = "
-                    f"{_n(change)};  {_n(weight)} becomes {_n(weight + change)}"
-                )
-
-    def _slopes(self, layer: int) -> Numbers:
-        return slopes(
-            self.model.activations[layer - 1], self.step.sums[layer - 1], self.outputs[layer]
-        )
-
-
-def _summary(step: Step) -> Iterator[str]:
-    model = step._model
-    titles = [diagram.layer_name(model, layer) for layer in range(1, len(model.sizes))]
-
-    def span(numbers: Numbers) -> str:
-        return _n(numbers.min()) + f" to {_n(numbers.max())}" * (len(numbers) > 1)
-
-    def leaders(layer: int, numbers: Numbers) -> str:
-        units = np.argsort(-np.abs(numbers), kind="stable")[:MOST_BLAMED]
-        return ", ".join(f"{diagram.unit_name(model, layer, j)} ({_n(numbers[j])})" for j in units)
-
-    yield f"Inputs: {len(step.inputs):,} from {span(step.inputs)}\n\n1. Forward"
-    for title, rule, sums, outputs in zip(
-        titles, model.activations, step.sums, step.activations, strict=True
-    ):
-        silent = f", {np.mean(outputs == 0):.0%} of them 0" * (not outputs.all())
-        units = f"{title}, {len(sums):,} {type(rule).__name__}"
-        yield f"  {units}: sums {span(sums)}; activations {span(outputs)}{silent}"
-    yield f"\n2. The error is {_n(step.error)}, by {model.loss}"
-    yield f"  Largest outputs: {leaders(len(titles), step.activations[-1])}"
-    yield f"  Largest targets: {leaders(len(titles), step.targets)}"
-    yield "\n3. Backward: the units with the most blame, and their δ"
-    for layer in reversed(range(len(titles))):
-        yield f"  {titles[layer]}: {leaders(layer + 1, step.deltas[layer])}"
-    yield f"\n4. The largest changes that plain descent would make at a rate of {step.rate:g}"
-    for layer, gradients in reversed(list(enumerate(step.gradients))):
-        k, j = divmod(int(np.abs(gradients).argmax()), gradients.shape[1])
-        link = f"{diagram.unit_name(model, layer, k)} → {diagram.unit_name(model, layer + 1, j)}"
-        yield f"  {titles[layer]}: {link}, by {_n(-step.rate * gradients[k, j])}"
+    model, given = reader.model, example.targets[0]
+    targets = np.arange(model.sizes[-1]) == given if example.labelled() else given
+    as_it_was = model._replace(parameters=copy.deepcopy(model.parameters))
+    numbers = error, sums, activations, deltas, gradients
+    return Step(inputs[0], targets.astype(model.dtype), *numbers, rate, as_it_was)

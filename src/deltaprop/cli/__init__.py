@@ -43,9 +43,8 @@ def train(
     """
     from deltaprop.cli.training import Job
 
-    Job(file, target, output, task, kinds, holdout, resume, report, learning, reading).run(
-        scheduler
-    )
+    options = task, kinds, holdout, resume, report, scheduler
+    Job(file, target, output, *options, learning, reading).run()
 
 
 @command
@@ -169,7 +168,7 @@ def export(
     from deltaprop import exporters, storage, writing
 
     writing.check_writable(output, [model])
-    exporters.export(storage.load(model), output, prefix)
+    exporters.export(storage.load_unwrapped(model), output, prefix)
 
 
 @command

@@ -1,51 +1,47 @@
 """`deltaprop inspect`, and the table of columns that `train` shows too."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from deltaprop.cli.options import Reading, parse_kinds
 from deltaprop.cli.plumbing import aligned, printable
-from deltaprop.cli.target import choose_task, one_spelling_each
+from deltaprop.cli.target import read_target
 from deltaprop.files.reading import expand, survey_files
-from deltaprop.tables import targets
 from deltaprop.tables.columns import Column, Hints, Interpreter
-from deltaprop.tables.rows import Rows
+from deltaprop.tables.table import Table
+from deltaprop.tables.targets import find_classes, read_truth
 
 
 def run(
     file: Path, target: str | None, kinds: list[str] | None, as_json: bool, reading: Reading
 ) -> None:
     hints = Hints(parse_kinds(kinds), **reading.of_cells())
-    table, _, count = survey_files(expand(file), reading.of_file(), target)
-    if target is None:
-        columns = Interpreter(table, hints).decide()
-    else:
-        rows, name = Rows.within(table, target), table.find(target)
-        classify, why = choose_task(table, name, hints)
-        if classify:
-            y = one_spelling_each(rows.y)
-            values, labelled = targets.places_among(targets.find_classes(y), y)
-        else:
-            values = targets.read_values(rows.y, name, rows.table, hints)
-            labelled = ~np.isnan(values)
-        if not labelled.any():
-            raise ValueError("No row has a target.")
-        inputs = rows.table if labelled.all() else rows.table.take(np.flatnonzero(labelled))
-        decided = Interpreter(inputs, hints).decide(values[labelled])
-        task = "classification" if classify else "regression"
-        decided[name] = Column(
-            Interpreter(table, hints).guess(name), f"the target, for {task}: {why}"
-        )
-        columns = {name: decided[name] for name in table.columns}
+    options = replace(reading.of_file(), expected=[target] if target else ())
+    table, _, count = survey_files(expand(file), options, target)
+    columns = _beside_target(table, target, hints) if target else Interpreter(table, hints).decide()
     if as_json:
-        parts = {"columns": "kind", "reasons": "reason"}
-        facts = {k: {n: getattr(c, v) for n, c in columns.items()} for k, v in parts.items()}
-        print(json.dumps({"rows": count} | facts))
+        kinds_found = {name: column.kind for name, column in columns.items()}
+        reasons = {name: column.reason for name, column in columns.items()}
+        print(json.dumps({"rows": count, "columns": kinds_found, "reasons": reasons}))
         return
     sampled = f", judged from {len(table):,} of them" * (len(table) < count)
     print(printable(f"{count:,} rows{sampled}\n\n{describe(columns)}"))
+
+
+def _beside_target(table: Table, target: str, hints: Hints) -> dict[str, Column]:
+    """The columns as `train` reads them: from the rows that have a target, and with it in view."""
+    rows, classify, why = read_target(table, target, hints)
+    truth, labelled = read_truth(rows, find_classes(rows.y) if classify else None, hints)
+    if not labelled.any():
+        raise ValueError("No row has a target.")
+    inputs = rows.table if labelled.all() else rows.table.take(np.flatnonzero(labelled))
+    columns = Interpreter(inputs, hints).decide(truth[labelled])
+    name, task = table.find(target), "classification" if classify else "regression"
+    columns[name] = Column(Interpreter(table, hints).guess(name), f"the target, for {task}: {why}")
+    return {name: columns[name] for name in table.columns}
 
 
 def describe(columns: dict[str, Column], most: int | None = None) -> str:

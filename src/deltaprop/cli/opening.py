@@ -20,7 +20,7 @@ class Opened:
     def __init__(
         self, model: Path, file: Path, reading: Reading, target: str | None = None
     ) -> None:
-        self.subject = subject = as_subject(storage.load(model), **reading.of_cells())
+        self.subject = subject = as_subject(storage.load_unwrapped(model), **reading.of_cells())
         self._file, self._asked = file, target
         self._options = replace(
             reading.of_file(),

@@ -32,9 +32,7 @@ Kinds = Annotated[
 
 @dataclass(frozen=True)
 class Reading:
-    separator: Annotated[str | None, Option(help="Between cells: a character, tab or space.")] = (
-        None
-    )
+    separator: Annotated[str | None, Option(help="One character, or tab or space.")] = None
     encoding: Annotated[str | None, Option(help="Of the text, such as cp1250 or shift_jis.")] = None
     header: Annotated[
         int | None, Option(min=0, metavar="LINE", help="The line of names, or 0 if there is none.")
@@ -44,8 +42,8 @@ class Reading:
     ] = None
     sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
-    day_first: Annotated[
-        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, Option(help="Of the day, month and year in 01/02/03.")
     ] = None
 
     def of_file(self) -> "Options":
@@ -58,7 +56,7 @@ class Reading:
         return Options(self.separator, self.encoding, self.header, self.sheet, self.skip or ())
 
     def of_cells(self) -> dict[str, Any]:
-        given = {"decimal": self.decimal, "day_first": self.day_first}
+        given = {"decimal": self.decimal, "date_order": self.date_order}
         return {name: value for name, value in given.items() if value is not None}
 
 

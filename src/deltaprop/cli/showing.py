@@ -2,7 +2,6 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,10 +13,11 @@ from deltaprop.files.reading import expand
 from deltaprop.reports.pushes import pushes
 from deltaprop.reports.scores import figure
 from deltaprop.reports.subjects import TableSubject
-from deltaprop.reports.trial import Trial
+from deltaprop.reports.trial import Trial, sampled_cases
 from deltaprop.tables.survey import survey
-from deltaprop.tables.table import Table, quote
+from deltaprop.tables.table import Table
 from deltaprop.tables.text import as_text
+from deltaprop.tables.words import quote
 from deltaprop.writing import check_writable
 
 MOST_PUSHES, BAR = 12, 20
@@ -30,55 +30,47 @@ def report(model: Path, file: Path, output: Path, target: str | None, reading: R
     opened = Opened(model, file, reading, target)
     table, _, rows = survey(opened.parts(), None)
     truth = opened.truth(table)
-    write_report(
-        Trial.of(opened.subject, opened.inputs(table), truth),
-        output,
-        f"of {file.name}",
-        rows,
-        False,
-    )
+    cases = sampled_cases(opened.subject, opened.inputs(table), truth)
+    write_report(Trial(opened.subject, cases), output, f"of {file.name}", rows, held_out=False)
     say(f"Wrote {output}")
 
 
 def explain(model: Path, file: Path, number: int, target: str | None, reading: Reading) -> None:
     opened = Opened(model, file, reading, target)
-    subject, (part, place) = opened.subject, _find_row(opened, number)
-    given = opened.inputs(part)  # all of it, as other rows may show how numbers are spelled
-    inputs, row = subject.encode(given)[place : place + 1], part.take(slice(place, place + 1))
-    answers, classes = subject.answers(inputs)[0], subject.classes
-    best = int(answers.argmax())
-    if classes is None:
-        lines = [f"The model answers {', '.join(map(figure, answers))}."]
-    else:
-        lines = [f"The model answers {quote(classes[best])}, with probability {answers[best]:.1%}."]
-
-    truth: Any = (
-        subject.cases(opened.inputs(row), opened.truth(row)).truth if opened.has_truth(row) else []
-    )
-    if len(truth) and (classes is None or truth[0] >= 0):
-        right = ", ".join(map(figure, truth[0])) if classes is None else quote(classes[truth[0]])
-        lines[0] += f" The right answer is {right}."
-    else:
-        truth = answers[np.newaxis] if classes is None else np.array([best])
-        lines[0] += " The row has no answer that it knows, so its own stands in for the target."
+    subject, rate = opened.subject, None
+    part, place = _find_row(opened, number)
+    row = part.take(slice(place, place + 1))
+    # The whole part is read, as other rows may show how numbers are spelled.
+    inputs = subject.encode(opened.inputs(part))[place : place + 1]
+    answers = subject.answers(inputs)[0]
+    truth, verdict = _judge(opened, row, answers)
+    lines = [f"Row {number} ({row.where(0)}). {verdict}", ""]
     if isinstance(subject, TableSubject):
-        lines += ["", *_pushes(subject, given.take(slice(place, place + 1)), inputs[0], best)]
-        count = len(subject.networks)
-        units = ", with the target standardised" * (classes is None)
-        lines += [
-            "",
-            f"Inside the first of its {count} networks{units}:"
-            if count > 1
-            else f"Inside the network{units}:",
-        ]
-    step = subject.network.explain(
-        inputs, subject.targets(np.asarray(truth)), subject.textbook_rate()
-    )
-    print(
-        printable(
-            "\n".join([f"Row {number} ({row.where(0)}). {lines[0]}", *lines[1:], "", str(step)])
-        )
-    )
+        count, settings = len(subject.networks), subject.model.settings
+        which = f"the first of its {count} networks" if count > 1 else "the network"
+        units = ", with the target standardised" if subject.classes is None else ""
+        lines += _pushes(subject, opened.inputs(row), inputs[0], int(answers.argmax()))
+        lines += ["", f"Inside {which}{units}:", ""]
+        rate = settings.rate if settings.optimizer == "sgd" else None
+    step = subject.network.explain(inputs, subject.targets(truth), rate)
+    print(printable("\n".join([*lines, str(step)])))
+
+
+def _judge(opened: Opened, row: Table, answers: Numbers) -> tuple[Numbers, str]:
+    """The row's truth, or the model's answer in its place; and both in words."""
+    classes, best = opened.subject.classes, answers.argmax()
+
+    def spelled(truth: Numbers) -> str:
+        return ", ".join(map(figure, truth[0])) if classes is None else quote(classes[truth[0]])
+
+    own = answers[np.newaxis] if classes is None else np.array([best])
+    sure = "" if classes is None else f", with probability {answers[best]:.1%}"
+    said = f"The model answers {spelled(own)}{sure}."
+    if opened.has_truth(row):
+        truth = opened.subject.cases(opened.inputs(row), opened.truth(row)).truth
+        if len(truth) and (classes is None or truth[0] >= 0):
+            return truth, f"{said} The right answer is {spelled(truth)}."
+    return own, f"{said} The row has no answer that it knows, so its own stands in for the target."
 
 
 def _find_row(opened: Opened, number: int) -> tuple[Table, int]:
@@ -100,19 +92,13 @@ def _pushes(subject: TableSubject, row: Table, inputs: Numbers, output: int) -> 
     def amount(number: float) -> str:
         return figure(number) if subject.classes is None else f"{number:.1%}"
 
+    def signed(number: float) -> str:
+        return "+" * (number >= 0) + amount(number)
+
     for name, share in islice(shares.items(), MOST_PUSHES):
         cell = as_text(row.cells(row.find(name) if subject.named else own[name]))[0].as_py()
         bar = ("+" if share > 0 else "-") * round(BAR * abs(share) / largest)
-        table.append(
-            (
-                f"  {name}",
-                quote(cell) if cell else "missing",
-                "+" * (share >= 0) + amount(share),
-                bar,
-            )
-        )
+        table.append((f"  {name}", quote(cell) if cell else "missing", signed(share), bar))
     if rest := list(shares.values())[MOST_PUSHES:]:
-        table.append(
-            (f"  {len(rest):,} others", "", "+" * (sum(rest) >= 0) + amount(sum(rest)), "")
-        )
+        table.append((f"  {len(rest):,} others", "", signed(sum(rest)), ""))
     return [f"What pushed it there, from {amount(start)} for a typical row:", aligned(table)]

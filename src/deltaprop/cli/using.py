@@ -46,7 +46,7 @@ def predict(
 
 def _parts(opened: Opened) -> Iterator[Table]:
     """Few enough rows at a time that many classes take little memory."""
-    rows = ANSWERS_AT_ONCE // opened.subject.network.sizes[-1]
+    rows = ANSWERS_AT_ONCE // opened.subject.output_units
     for whole in opened.parts():
         yield from whole.parts(rows * len(whole.columns))
 

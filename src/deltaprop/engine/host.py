@@ -47,6 +47,13 @@ def cores() -> int:
     return min(_physical_cores(), max(int(limit), 1)) if limit.isdecimal() else _physical_cores()
 
 
+def threads_for(n_jobs: int | None) -> int | None:
+    """By scikit-learn's convention: −1 is all cores, and −2 all but one."""
+    if n_jobs is None:
+        return None
+    return int(n_jobs if n_jobs > 0 else max(cores() + 1 + n_jobs, 1))
+
+
 def require_memory(size: int, purpose: str) -> None:
     """Refuse now what the system would otherwise grant, and later kill the process for using."""
     if size < 2**26:

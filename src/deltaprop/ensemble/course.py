@@ -33,6 +33,9 @@ class Parts(Protocol):
     def digest(self) -> str:
         """Tells these rows from any others."""
 
+    def course(self, members: int, threads: int, validated: bool) -> "Course":
+        return Course(self, members, threads, validated)
+
 
 class InMemory(Parts):
     def __init__(self, examples: Examples, seed: int, whole: bool) -> None:
@@ -115,11 +118,8 @@ def subset(examples: Examples, rows: Numbers | slice) -> Examples:
 
 def _merge_repeats(examples: Examples) -> Examples:
     """If there are few distinct rows, keep each once, in a fixed order, with its total weight."""
-    for some in (
-        subset(examples, slice(2 * FEW_ROWS)),
-        subset(examples, slice(PART_ROWS)),
-        examples,
-    ):
+    for count in (2 * FEW_ROWS, PART_ROWS, None):  # most tables are ruled out by their first rows
+        some = subset(examples, slice(count))
         assert some.targets is not None
         cells = np.column_stack([some.inputs, some.targets.astype(np.float32)])
         whole_rows = cells.view(f"V{cells[0].nbytes}").ravel()

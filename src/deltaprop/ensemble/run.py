@@ -1,7 +1,6 @@
 """An ensemble's training from start to end: rounds of learning, each judged on held-out rows."""
 
 import math
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,26 +10,12 @@ from deltaprop.engine.reader import Reader
 from deltaprop.ensemble.calibration import calibrate
 from deltaprop.ensemble.course import PART_ROWS, Course
 from deltaprop.ensemble.member import Member
+from deltaprop.ensemble.model import Curves
 from deltaprop.ensemble.recipe import Recipe
 
 TOLERANCE = 0.01  # later weights that are this near the best are preferred: averaging suits them
 PATIENCE = 2  # stop at this many times the length that gave the lowest error
-FEWEST_STEPS = 200
-
-
-@dataclass
-class Curves:
-    """After each round. Errors are mean squared ones, of probabilities or standardised targets."""
-
-    epochs: list[float] = field(default_factory=list)
-    errors: list[float] = field(default_factory=list)
-    """The first member's, on rows that it learns from."""
-    validation_errors: list[float] = field(default_factory=list)
-    """The members' mean, each on its own fold. Empty without folds."""
-    best: int = -1
-    """The round whose weights were kept."""
-    converged: bool = False
-    """Whether `target_error` was reached."""
+EARLIEST_STOP = 200  # steps
 
 
 class Run:
@@ -42,17 +27,14 @@ class Run:
 
     def finished(self) -> bool:
         epochs, errors = self.curves.epochs, self.curves.validation_errors
-        if (
-            self.curves.converged
-            or self.turns >= self.recipe.epochs * self.course.turns_in_an_epoch
-        ):
+        turns_in_an_epoch = self.course.turns_in_an_epoch
+        if self.curves.converged or self.turns >= self.recipe.epochs * turns_in_an_epoch:
             return True
         steps = self.members[0].learner.steps
-        if not errors or steps < FEWEST_STEPS or self.recipe.target_error > -math.inf:
+        if not errors or steps < EARLIEST_STOP or self.recipe.target_error > -math.inf:
             return False
-        return epochs[-1] > max(
-            PATIENCE * epochs[np.argmin(errors)] + 3 / self.course.turns_in_an_epoch, 1
-        )
+        best = epochs[np.argmin(errors)]
+        return epochs[-1] > max(PATIENCE * best + 3 / turns_in_an_epoch, 1)
 
     def advance(self) -> None:
         """One round. On a small table rounds grow longer, to spend less time between them."""

@@ -1,19 +1,90 @@
 """`TableClassifier` and `TableRegressor`: a raw table in, and nothing to tune."""
 
-import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from contextlib import ExitStack
+from dataclasses import fields, replace
+from tempfile import TemporaryFile
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import r2_score
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
+from deltaprop.engine.examples import LARGEST_COPY
 from deltaprop.engine.layout import Numbers
-from deltaprop.estimators.settings import keep_parameters
-from deltaprop.estimators.tabular import BaseTable
-from deltaprop.tables import targets
+from deltaprop.ensemble.fit import Fit
+from deltaprop.ensemble.model import TableModel
+from deltaprop.ensemble.settings import Settings
+from deltaprop.estimators.parameters import keep_parameters
+from deltaprop.tables.frames import as_table
 from deltaprop.tables.rows import Rows
-from deltaprop.tables.table import listing, quote
+from deltaprop.tables.targets import read_truth
+
+PARAMETERS = [field.name for field in fields(Settings)]
+
+
+class BaseTable(BaseEstimator):  # type: ignore[misc]
+    """scikit-learn's conventions around a `TableModel`."""
+
+    _model: TableModel | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Rows without a target are left out, with a warning that counts them."""
+        rows = Rows.of(X, y, sample_weight)
+        with ExitStack() as stack:
+            if isinstance(X, np.memmap) and X.nbytes > LARGEST_COPY:
+                fit = self._new_fit(rows.sample())
+                parts = fit.spilled(rows.parts(), len(rows.y), stack.enter_context(TemporaryFile()))
+            else:
+                fit = self._new_fit(rows)
+                parts = fit.in_memory(rows)
+            return self._adopt(fit.complete(fit.begin(parts)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _new_fit(self, rows: Rows) -> Fit:
+        random = check_random_state(self.random_state)
+        earlier = self._model if self.warm_start else None
+        return Fit(self._settings(), rows, is_classifier(self), random, earlier)
+
+    def _adopt(self, model: TableModel) -> Self:
+        self._model = model
+        self.columns_ = dict(model.encoder.columns)
+        self.networks_ = model.networks
+        self.curves_ = model.curves
+        self.target_name_ = model.target_name
+        self.n_unlabelled_ = model.unlabelled
+        self.n_features_in_ = len(self.columns_)
+        self.__dict__.pop("feature_names_in_", None)
+        if model.encoder.named:
+            self.feature_names_in_ = np.array(list(self.columns_), object)
+        if model.classes is not None:
+            self.classes_ = model.classes
+        return self
+
+    def _settings(self) -> Settings:
+        return Settings(**{name: vars(self)[name] for name in PARAMETERS if name in vars(self)})
+
+    def _table_model(self) -> TableModel:
+        """With the parameters as they are now, as some of them bear on prediction."""
+        if self._model is None:
+            check_is_fitted(self, "networks_")
+        assert self._model is not None
+        return replace(self._model, settings=self._settings())
+
+    def _answers(self, X: Any) -> Numbers:
+        return self._table_model().predict(as_table(X))
+
+    def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Numbers, Numbers, Any]:
+        """The truth, the answers and the weights of the rows that have a target."""
+        model, rows = self._table_model(), Rows.of(X, y, sample_weight)
+        truth, known = read_truth(rows, model.classes, model.settings.hints())
+        return truth[known], model.predict(rows.table)[known], rows.weights_of(known)
 
 
 class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
@@ -27,8 +98,8 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         Overrides what columns mean: by name, "number", "category", "date" or "ignored".
     decimal : {".", ","}, default=None
         The decimal mark of numbers held as text, for when the cells leave it open.
-    day_first : bool, default=None
-        Likewise, whether 01/02/2024 is in February.
+    date_order : {"dmy", "mdy", "ymd"}, default=None
+        Likewise, the order of the day, month and year in a date such as 01/02/03.
     hidden_layer_sizes, activation, rate, batch_size, epochs : default=None, or "relu"
         Each replaces the recipe's choice. `epochs` is the most that are run.
     optimizer : {"sgd", "adam", "rprop"}, default=None
@@ -67,15 +138,13 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
     ['adult']
     """
 
-    classes_: Numbers
-
     def __init__(
         self,
         effort: float = 1.0,
         *,
         columns: Mapping[Any, str] | None = None,
         decimal: str | None = None,
-        day_first: bool | None = None,
+        date_order: str | None = None,
         hidden_layer_sizes: Sequence[int] | None = None,
         activation: Any = "relu",
         optimizer: str | None = None,
@@ -93,63 +162,16 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         keep_parameters(locals())
 
     def predict_proba(self, X: Any) -> Numbers:
-        return self._predict(X)
+        return self._answers(X)
 
     def predict(self, X: Any) -> Any:
-        places = self._predict(X).argmax(axis=1)
+        places = self._answers(X).argmax(axis=1)
         return self.classes_[places]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, on the rows that have a target."""
-        rows = Rows.of(X, y, sample_weight)
-        truth, known = targets.places_among(self.classes_, rows.y)
-        right = self._predict(rows.table).argmax(axis=1) == truth
-        return float(np.average(right[known], weights=rows.weights_of(known)))
-
-    def _learn_classes(self, y: Numbers) -> None:
-        self.classes_ = targets.find_classes(y)
-
-    def _read_target(self, rows: Rows) -> tuple[Numbers, Numbers]:
-        places, labelled = targets.places_among(self.classes_, rows.y)
-        if (unknown := labelled & (places < 0)).any():
-            raise ValueError(f"The model has no class {quote(rows.y[unknown.argmax()])}.")
-        return places, labelled
-
-    def _learn_target(self, target: Numbers, weights: Numbers | None, fresh: bool) -> None:
-        classes, choice = self.classes_, self.class_weight
-        if len(classes) < 2:
-            raise ValueError(f"The target has only one class, {quote(classes[0])}.")
-        totals = np.bincount(target, weights, len(classes))
-        if choice == "balanced":
-            factors = totals.mean() / np.where(totals > 0, totals, np.inf)
-        elif isinstance(choice, dict | None):
-            factors = np.array([(choice or {}).get(label, 1) for label in classes.tolist()], float)
-            named, known = set(choice or ()), set(classes.tolist())
-            if named - known and known - named:  # with only the first, a fold may lack a class
-                raise ValueError(
-                    f"class_weight has {listing(named - known)}, but the classes are "
-                    f"{listing(classes)}."
-                )
-        else:
-            raise ValueError(f"class_weight must be a dict, 'balanced' or None, not {choice!r}.")
-        if not ((np.isfinite(factors) & (factors >= 0)).all() and factors @ totals):
-            raise ValueError(
-                f"class_weight must be finite, at least 0 and not all 0, not {choice}."
-            )
-        self._class_factors = None if choice is None else factors
-
-    def _output_units(self) -> int:
-        return len(self.classes_)
-
-    def _interpret(self, outputs: Numbers) -> Numbers:
-        return np.asarray(outputs / outputs.sum(axis=1, keepdims=True))
-
-    def _for_engine(
-        self, target: Numbers, weights: Numbers | None
-    ) -> tuple[Numbers, Numbers | None]:
-        if self._class_factors is not None:
-            weights = self._class_factors[target] * (1.0 if weights is None else weights)
-        return target, weights
+        truth, answers, weights = self._scored(X, y, sample_weight)
+        return float(np.average(answers.argmax(axis=1) == truth, weights=weights))
 
 
 class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
@@ -162,7 +184,7 @@ class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
         *,
         columns: Mapping[Any, str] | None = None,
         decimal: str | None = None,
-        day_first: bool | None = None,
+        date_order: str | None = None,
         hidden_layer_sizes: Sequence[int] | None = None,
         activation: Any = "relu",
         optimizer: str | None = None,
@@ -179,37 +201,16 @@ class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
         keep_parameters(locals())
 
     def predict(self, X: Any) -> Numbers:
-        return self._predict(X)[:, 0]
+        return self._answers(X)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², on the rows that have a target."""
-        rows = Rows.of(X, y, sample_weight)
-        values, known = self._read_target(rows)
-        guesses = self.predict(rows.table)[known]
-        return float(r2_score(values[known], guesses, sample_weight=rows.weights_of(known)))
+        truth, answers, weights = self._scored(X, y, sample_weight)
+        return float(r2_score(truth, answers[:, 0], sample_weight=weights))
 
-    def _read_target(self, rows: Rows) -> tuple[Numbers, Numbers]:
-        values = targets.read_values(rows.y, rows.target_name or "y", rows.table, self._hints())
-        return values, ~np.isnan(values)
 
-    def _learn_target(self, target: Numbers, weights: Numbers | None, fresh: bool) -> None:
-        if fresh:
-            self.scale_ = targets.Scale.learn(target, weights)
-        lowest, highest = self.scale_.lowest, self.scale_.highest
-        if far := np.count_nonzero((target < lowest) | (target > highest)):
-            warnings.warn(
-                f"{far:,} of the targets lie so far from the rest that they would drown them. They "
-                f"are taken to be between {lowest:g} and {highest:g}.",
-                stacklevel=4,
-            )
-
-    def _output_units(self) -> int:
-        return 1
-
-    def _interpret(self, outputs: Numbers) -> Numbers:
-        return np.asarray(self.scale_.restore(outputs))
-
-    def _for_engine(
-        self, target: Numbers, weights: Numbers | None
-    ) -> tuple[Numbers, Numbers | None]:
-        return self.scale_.standardise(target).astype(np.float32)[:, np.newaxis], weights
+def as_estimator(model: TableModel) -> BaseTable:
+    estimator = TableRegressor() if model.classes is None else TableClassifier()
+    for name in estimator.get_params():
+        setattr(estimator, name, getattr(model.settings, name))
+    return estimator._adopt(model)

@@ -36,16 +36,14 @@ class Blueprint:
     def of(cls, model: Any) -> "Blueprint":
         if isinstance(model, Network):
             return cls("Network", [_exportable(model)])
-        from sklearn.utils.validation import check_is_fitted
+        from deltaprop.ensemble.model import TableModel, unwrapped  # these import pandas
 
-        from deltaprop.estimators.fitted import FittedMLP
-        from deltaprop.estimators.tabular import BaseTable
+        if isinstance(model := unwrapped(model), TableModel):
+            models = [_exportable(network) for network in model.networks]
+            return cls(model.kind, models, model.classes, model.encoder, model.scale)
+        from deltaprop.estimators.mlp.fitted import FittedMLP  # and this scikit-learn
 
         kind, classes = type(model).__name__, getattr(model, "classes_", None)
-        if isinstance(model, BaseTable):
-            check_is_fitted(model)
-            models = [_exportable(network) for network in model.networks_]
-            return cls(kind, models, classes, model.encoder_, getattr(model, "scale_", None))
         if not isinstance(model, FittedMLP):
             raise TypeError(f"Only deltaprop's own models can be exported, not a {kind}.")
         models = [_exportable(model.network_)]

@@ -1,50 +1,45 @@
-"""Training, seen over time and over the error surface."""
+"""The error, epoch by epoch."""
 
-import copy
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from plotly import graph_objects as go
-from plotly.subplots import make_subplots
 
-from deltaprop import checks, diagram
-from deltaprop.diagram import INK, NEGATIVE, POSITIVE
-from deltaprop.engine.layout import Numbers
-from deltaprop.figures.style import COLOURS, GUIDE, Figure, styled
-from deltaprop.network import Network, require_network
-from deltaprop.rules.optimizers import SGD, Optimizer
-from deltaprop.rules.rule import whole_number
+from deltaprop.diagram import NEGATIVE, POSITIVE
+from deltaprop.ensemble.model import Curves
+from deltaprop.figures.style import GUIDE, Figure, styled
 from deltaprop.training import History
 
-MOST_POINTS, GRID = 2_000, 41
-SURFACE_WORK = 5e7  # multiply-adds for one point of a surface; beyond, rows are sampled
-FARTHEST = 1e3  # a path ends when a weight has run away this far
+MOST_POINTS = 2_000
 
-Weight: TypeAlias = tuple[int, int | None, int]
-"""As in `weights[layer][source, unit]`. A source of None means `biases[layer][unit]`."""
+
+class _Record(NamedTuple):
+    epochs: Sequence[float]
+    errors: list[float]
+    validation: list[float]
+    best: int
+    measure: str = "Error"
+    verdict: str = "Best"
 
 
 def learning_curves(source: Any) -> Figure:
     """Of the `History` that `train` returns, or of a fitted estimator. The best epoch is marked."""
-    epochs, errors, validation, best, measure = _curves(source)
-    figure, some = go.Figure(), np.unique(np.linspace(0, len(epochs) - 1, MOST_POINTS).astype(int))
+    epochs, errors, validation, best, measure, verdict = _record_of(source)
+    figure = go.Figure()
+    some = np.unique(np.linspace(0, len(epochs) - 1, MOST_POINTS).astype(int))
     for name, curve, paint in (("Training", errors, POSITIVE), ("Held back", validation, NEGATIVE)):
         if len(curve):
             x, y = np.take(epochs, some).tolist(), np.take(curve, some, mode="clip").tolist()
             mode = "lines" if len(some) > 30 else "lines+markers"
             figure.add_scatter(x=x, y=y, name=name, mode=mode, line={"color": paint, "width": 2.5})
     figure.add_vline(epochs[best], line=GUIDE)
-    lowest = not validation or validation[best] == min(validation) or not hasattr(source, "curves_")
-    verdict = "Best" if lowest else "Kept (within 1% of the best)"
-    side = "right" if epochs[best] > 0.7 * epochs[-1] else "left"
     figure.add_annotation(
         x=epochs[best],
         y=1,
         yref="paper",
         text=f" {verdict}: epoch {epochs[best]:.5g} ",
-        xanchor=side,
+        xanchor="right" if epochs[best] > 0.7 * epochs[-1] else "left",
         showarrow=False,
     )
     steep = 0 < 20 * min(errors) < max(errors)
@@ -57,9 +52,12 @@ def learning_curves(source: Any) -> Figure:
     return styled(figure, 340, xaxis_title="Epoch", yaxis=axis)
 
 
-def _curves(source: Any) -> tuple[Sequence[float], list[float], list[float], int, str]:
-    if found := getattr(source, "curves_", None):
-        return found.epochs, found.errors, found.validation_errors, found.best, "Squared error"
+def _record_of(source: Any) -> _Record:
+    if isinstance(curves := getattr(source, "curves_", source), Curves):
+        validation, best = curves.validation_errors, curves.best
+        lowest = not validation or validation[best] == min(validation)
+        verdict = "Best" if lowest else "Kept (within 1% of the best)"
+        return _Record(curves.epochs, curves.errors, validation, best, "Squared error", verdict)
     if isinstance(source, History):
         errors, validation = source.errors, source.validation_errors
         scores = -np.array(validation or errors)
@@ -68,139 +66,4 @@ def _curves(source: Any) -> tuple[Sequence[float], list[float], list[float], int
         scores = np.array(source.validation_scores_) if validation else -np.array(errors)
     else:
         raise TypeError("learning_curves takes a History, or an estimator fitted over epochs.")
-    return range(1, len(errors) + 1), errors, validation, int(np.nanargmax(scores)), "Error"
-
-
-def error_surface(
-    net: Network,
-    X: ArrayLike,
-    T: ArrayLike,
-    first: Weight = (0, 0, 0),
-    second: Weight = (0, -1, -1),
-    optimizer: Optimizer | Sequence[Optimizer] | None = None,
-    steps: int = 100,
-) -> Figure:
-    """The mean error over two weights, in 3D and as contours, with each optimizer's path.
-
-    Only those two weights learn, on all rows at once, so that the path lies on the surface. The
-    network is left as it is. A weight is (layer, source, unit), and a bias is (layer, None, unit).
-    """
-    optimizers = optimizer if isinstance(optimizer, Sequence) else [optimizer or SGD()]
-    if not (optimizers and all(isinstance(each, Optimizer) for each in optimizers)):
-        raise TypeError(f"optimizer must be such as SGD(0.5), or a list of them, not {optimizer!r}")
-    plane = _Plane(require_network(net), X, T, first, second)
-    paths = [plane.descend(each, whole_number("steps", steps)) for each in optimizers]
-    points = np.concatenate(paths)[:, :2]
-    margin = np.maximum(0.35 * np.ptp(points, axis=0), 1)
-    xs, ys = np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, GRID).T.tolist()
-    heights = [[plane.error((x, y)) for x in xs] for y in ys]
-
-    figure = make_subplots(1, 2, specs=[[{"type": "scene"}, {}]], column_widths=[0.55, 0.45])
-    look = {
-        "x": xs,
-        "y": ys,
-        "z": heights,
-        "showscale": False,
-        "colorscale": [[0, "#F4F8FB"], [1, "#5C7F9B"]],
-    }
-    figure.add_surface(**look, opacity=0.85, row=1, col=1)
-    figure.add_contour(**look, ncontours=25, line={"color": "white", "width": 0.6}, row=1, col=2)
-    for number, (rule, path) in reversed(list(enumerate(zip(optimizers, paths, strict=True)))):
-        x, y, z = path.T.tolist()
-        momentum = (
-            f", momentum {rule.momentum:g}" if isinstance(rule, SGD) and rule.momentum else ""
-        )
-        name, paint = (
-            f"{type(rule).__name__}, rate {rule.rate:g}{momentum}",
-            COLOURS[(number + 1) % len(COLOURS)],
-        )
-        common = {
-            "x": x,
-            "y": y,
-            "name": name,
-            "legendgroup": name,
-            "mode": "lines+markers",
-            "line_color": paint,
-        }
-        figure.add_scatter3d(
-            **common, z=z, marker_size=2, line_width=4, showlegend=False, row=1, col=1
-        )
-        figure.add_scatter(
-            **common, marker_size=6, marker_symbol=number, legendrank=number, row=1, col=2
-        )
-    figure.add_annotation(
-        x=paths[0][0, 0], y=paths[0][0, 1], text="start", arrowcolor=INK, row=1, col=2
-    )
-    across, up = plane.names
-    downhill = np.where(paths[0][-1, :2] < paths[0][0, :2], -1.5, 1.5)  # so no ridge hides the path
-    eye = {"x": downhill[0], "y": downhill[1], "z": 1.4}
-    scene = {"xaxis_title": across, "yaxis_title": up, "zaxis_title": "Error", "aspectmode": "cube"}
-    axes = {
-        "xaxis": {"title": across, "range": xs[:: GRID - 1]},
-        "yaxis": {"title": up, "range": ys[:: GRID - 1]},
-    }
-    return styled(
-        figure, 480, scene=scene | {"camera": {"eye": eye, "center": {"z": -0.3}}}, **axes
-    )
-
-
-class _Plane:
-    """A copy of a network, in which only two weights move."""
-
-    def __init__(self, net: Network, X: ArrayLike, T: ArrayLike, *weights: Weight) -> None:
-        self._net = net = copy.deepcopy(net)
-        examples = checks.check_examples(net._reader, X, T)
-        most = max(int(SURFACE_WORK / net._model.parameters.flat.size), 50)
-        self._examples = examples._replace(
-            rows=np.random.default_rng(0).permutation(examples.size())[:most]
-        )
-        self._places, self.names = zip(*map(self._locate, weights), strict=True)
-        if len(set(self.names)) < 2:
-            raise ValueError("Choose two different weights.")
-        self._arrays = net.weights, net.biases
-        self._start = self._pick(self._arrays)
-
-    def error(self, point: Sequence[float] | Numbers) -> float:
-        for (kind, layer, place), value in zip(self._places, point, strict=True):
-            self._arrays[kind][layer][place] = value
-        return self._net._reader.error(self._examples)
-
-    def descend(self, optimizer: Optimizer, steps: int) -> Numbers:
-        """[step, (first weight, second weight, error)]"""
-        point, memory = self._start, (np.zeros(2),) * optimizer.memory
-        path, decays = (
-            [(*point, self.error(point))],
-            np.array([1 - kind for kind, *_ in self._places]),
-        )
-        for step in range(steps):
-            descent = -self._pick(self._net._reader.derivatives(self._examples)[1:])
-            rate = optimizer.rate * (optimizer.schedule(step) if optimizer.schedule else 1)
-            change, memory = optimizer.change(descent, memory, optimizer.pace(rate, step + 1))
-            point = point * (1 - decays * (optimizer.shrinkage(rate) or 0)) + change
-            if not np.abs(point - self._start).max() < FARTHEST:
-                break
-            path.append((*point, self.error(point)))
-        return np.array(path)
-
-    def _pick(self, arrays: Sequence[Sequence[Numbers]]) -> Numbers:
-        return np.array([arrays[kind][layer][place] for kind, layer, place in self._places], float)
-
-    def _locate(self, weight: Weight) -> tuple[tuple[int, int, tuple[int, ...]], str]:
-        model = self._net._model
-        try:
-            layer, source, unit = weight
-            layer = range(len(model.activations))[layer]
-            unit = range(model.sizes[layer + 1])[unit]
-            source = None if source is None else range(model.sizes[layer])[source]
-        except (IndexError, TypeError, ValueError):
-            raise ValueError(f"A {list(model.sizes)} network has no weight {weight}.") from None
-        if not (model.bias if source is None else diagram.present(model, layer)[source, unit]):
-            raise ValueError(f"The connection {weight} is absent.")
-        sink = diagram.unit_name(model, layer + 1, unit)
-        if source is None:
-            return (1, layer, (unit,)), f"Bias of {sink}"
-        return (
-            0,
-            layer,
-            (source, unit),
-        ), f"Weight {diagram.unit_name(model, layer, source)} → {sink}"
+    return _Record(range(1, len(errors) + 1), errors, validation, int(np.nanargmax(scores)))

@@ -1,5 +1,6 @@
 """The network itself: its weights, and how its layers are doing."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -8,8 +9,9 @@ from plotly.subplots import make_subplots
 
 from deltaprop import diagram
 from deltaprop.diagram import INK, NEGATIVE, POSITIVE
+from deltaprop.engine.layout import Model, Numbers
 from deltaprop.figures.style import GREY, SIGNED, Figure, as_text, styled, ticks
-from deltaprop.reports.subjects import as_subject
+from deltaprop.reports.subjects import Subject, as_subject
 from deltaprop.reports.trial import Trial
 from deltaprop.steps import Step
 
@@ -23,21 +25,62 @@ def network(
 
     Of a wide layer, only the units with the largest of those, or the largest weights, are drawn.
     """
-    subject, values = as_subject(model), None
-    engine = subject.network._model
-    if step is not None:
-        if step._model.sizes != engine.sizes:
-            raise ValueError("That step was taken by a network of another shape.")
-        values = step.by_layer(colour)
-    nodes, links, captions = diagram.draw(engine, values)
-    figure = go.Figure()
+    subject = as_subject(model)
+    if step is None:
+        return draw_network(subject)
+    if step._model.sizes != subject.network.sizes:
+        raise ValueError("That step was taken by a network of another shape.")
+    return draw_network(subject, step.by_layer(colour), "δ" if colour == "delta" else "y")
+
+
+def draw_network(subject: Subject, values: list[Numbers] | None = None, symbol: str = "") -> Figure:
+    """`symbol` is what the units' `values` are called."""
+    model, figure = subject.network._model, go.Figure()
+    nodes, links, captions = diagram.draw(model, values)
+    _add_links(figure, model, links)
+    classes = [] if subject.classes is None or model.sizes[-1] == 1 else list(subject.classes)
+    ends = {0: subject.unit_names(), len(captions) - 1: classes}
+    labels = [as_text(ends[n.layer][n.unit], 24) if ends.get(n.layer) else "" for n in nodes]
+    figure.add_scatter(
+        x=[node.layer for node in nodes],
+        y=[node.height for node in nodes],
+        mode="markers+text",
+        marker={"size": 20, "color": [float(n.strength) for n in nodes], "cmin": -1, "cmax": 1},
+        marker_colorscale=SIGNED,
+        marker_line={"color": INK, "width": 1.2},
+        text=labels,
+        textposition=["middle right" if node.layer else "middle left" for node in nodes],
+        cliponaxis=False,
+        hovertext=[_name(model, n) + f": {symbol} = {n.value:.4g}" * bool(values) for n in nodes],
+        hoverinfo="text",
+    )
+
+    def margin(layer: int) -> int:
+        own = [label for label, node in zip(labels, nodes, strict=True) if node.layer == layer]
+        return 10 + min(7 * max(map(len, own)), 170)
+
+    tallest = int(np.bincount([node.layer for node in nodes]).max())
+    layers = ticks([f"<b>{name}</b><br>{size}" for name, size in captions])
+    return styled(
+        figure,
+        max(100 + 28 * tallest, 320),
+        showlegend=False,
+        xaxis=layers | {"range": [-0.2, len(captions) - 0.8]},
+        yaxis={"visible": False, "range": [1.02, -0.02]},
+        margin={"l": margin(0), "r": margin(len(captions) - 1), "t": 10},
+    )
+
+
+def _add_links(figure: Figure, model: Model, links: list[diagram.Link]) -> None:
+    """A trace has one width and colour, so there is one for each level of strength and sign."""
+
+    def level_of(link: diagram.Link) -> int:
+        level = max(math.ceil(abs(link.strength) * STRENGTHS), 1)
+        return -level if link.weight < 0 else level
+
     for level in range(1, STRENGTHS + 1):  # the strong ones on top
         for sign, paint in ((1, POSITIVE), (-1, NEGATIVE)):
-            some = [
-                k
-                for k in links
-                if (np.ceil(k.strength * sign * STRENGTHS) if k.weight else sign) == level
-            ]
+            some = [link for link in links if level_of(link) == sign * level]
             figure.add_scatter(
                 x=[x for a, b, *_ in some for x in (a.layer, b.layer, None)],
                 y=[y for a, b, *_ in some for y in (a.height, b.height, None)],
@@ -51,46 +94,8 @@ def network(
         y=[0.63 * a.height + 0.37 * b.height for a, b, *_ in links],
         mode="markers",
         marker_opacity=0,
-        hovertext=[
-            f"{_name(engine, a)} → {_name(engine, b)}: {weight:.4g}" for a, b, weight, _ in links
-        ],
+        hovertext=[f"{_name(model, a)} → {_name(model, b)}: {w:.4g}" for a, b, w, _ in links],
         hoverinfo="text",
-    )
-    ends = {
-        0: subject.unit_names(),
-        len(captions) - 1: []
-        if subject.classes is None or engine.sizes[-1] == 1
-        else list(subject.classes),
-    }
-    labels = [as_text(ends[n.layer][n.unit], 24) if ends.get(n.layer) else "" for n in nodes]
-    symbol = "δ" if colour == "delta" else "y"
-    figure.add_scatter(
-        x=[node.layer for node in nodes],
-        y=[node.height for node in nodes],
-        mode="markers+text",
-        marker={"size": 20, "color": [float(n.strength) for n in nodes], "cmin": -1, "cmax": 1},
-        marker_colorscale=SIGNED,
-        marker_line={"color": INK, "width": 1.2},
-        text=labels,
-        textposition=["middle right" if node.layer else "middle left" for node in nodes],
-        cliponaxis=False,
-        hovertext=[
-            _name(engine, n) + f": {symbol} = {n.value:.4g}" * (step is not None) for n in nodes
-        ],
-        hoverinfo="text",
-    )
-    room = [
-        7 * max((len(t) for t, n in zip(labels, nodes, strict=True) if n.layer == end), default=0)
-        for end in ends
-    ]
-    return styled(
-        figure,
-        max(100 + 28 * int(np.bincount([node.layer for node in nodes]).max()), 320),
-        showlegend=False,
-        xaxis=ticks([f"<b>{name}</b><br>{size}" for name, size in captions])
-        | {"range": [-0.2, len(captions) - 0.8]},
-        yaxis={"visible": False, "range": [1.02, -0.02]},
-        margin={"l": 10 + min(room[0], 170), "r": 10 + min(room[1], 170), "t": 10},
     )
 
 
@@ -100,8 +105,8 @@ def layer_health(model: Any, X: Any, y: Any) -> Figure:
 
 
 def draw_health(trial: Trial) -> Figure:
-    engine, health = trial.subject.network._model, trial.health
-    names = [diagram.layer_name(engine, layer + 1) for layer in range(len(health))]
+    model, health = trial.subject.network._model, trial.health
+    names = [diagram.layer_name(model, layer + 1) for layer in range(len(health))]
     figure = make_subplots(1, 2, horizontal_spacing=0.12)
     sizes = [layer.gradient for layer in health]
     labels = [f"{size:.2g}" for size in sizes]
@@ -122,5 +127,5 @@ def draw_health(trial: Trial) -> Figure:
     return styled(figure, 280, bargap=0.5)
 
 
-def _name(engine: Any, node: diagram.Node) -> str:
-    return diagram.unit_name(engine, node.layer, node.unit)
+def _name(model: Model, node: diagram.Node) -> str:
+    return diagram.unit_name(model, node.layer, node.unit)

@@ -20,8 +20,9 @@ from pyarrow import csv as arrow_csv
 
 from deltaprop.engine.layout import Numbers
 from deltaprop.files.heading import HEAD, Heading, Options, Record, find_heading, log, usual_width
-from deltaprop.tables.table import Table, by_name, quote
+from deltaprop.tables.table import Table, by_name
 from deltaprop.tables.text import flags
+from deltaprop.tables.words import quote
 
 BLOCK = 2**23  # characters; no line may be longer
 SEPARATORS = "\t;|,"

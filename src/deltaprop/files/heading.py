@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from deltaprop.tables import dates, numbers
-from deltaprop.tables.table import check_width, fold, quote
+from deltaprop.tables.table import check_width
 from deltaprop.tables.text import matches, texts_of
+from deltaprop.tables.words import fold, quote
 
 log = logging.getLogger(__name__)  # hears what was assumed about a file
 

@@ -8,7 +8,6 @@ import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,7 +28,6 @@ HEAD_BYTES = 2**22
 PARQUET_CELLS = 2**21  # at a time
 # Among other code pages a guess is too often wrong, and a wrong one garbles text silently.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-FILE_STRIDE = 10**12  # with several files, a row's place also holds the number of its file
 
 
 def expand(pattern: Path) -> list[Path]:
@@ -40,10 +38,9 @@ def expand(pattern: Path) -> list[Path]:
     if pattern.is_dir():
         raise ValueError(f"{pattern} is a folder. For the files in it, give '{pattern / '*'}'.")
     found = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207 (any root)
-    tables = (path for path in found if path.is_file() and not path.name.startswith("_"))
-    return sorted(tables, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path))) or [
-        pattern
-    ]
+    tables = [path for path in found if path.is_file() and not path.name.startswith("_")]
+    tables.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+    return tables or [pattern]
 
 
 def read_files(paths: Sequence[Path], options: Options) -> Iterator[Table]:
@@ -61,22 +58,20 @@ def read_one_of(paths: Sequence[Path], number: int, options: Options) -> Iterato
     if len(paths) == 1:
         yield from read_parts(paths[0], options)
         return
-    describe = partial(_describe, paths)
     try:
         for part in read_parts(paths[number], options):
-            yield replace(part, places=part.places + number * FILE_STRIDE, describe=describe)
+            yield part.from_source(number, partial(_describe, paths))
     except ValueError as error:
-        raise ValueError(
-            f"In {paths[number]}: {error}".replace("with --skip", "of every file with --skip")
-        ) from None
+        message = str(error).replace("with --skip", "of every file with --skip")
+        raise ValueError(f"In {paths[number]}: {message}") from None
 
 
-def _describe(paths: Sequence[Path], place: int) -> str:
-    return f"line {place % FILE_STRIDE} of {paths[place // FILE_STRIDE]}"
+def _describe(paths: Sequence[Path], line: int, number: int) -> str:
+    return f"line {line} of {paths[number]}"
 
 
 def survey_files(paths: Sequence[Path], options: Options, target: str | None) -> Survey:
-    found = survey(read_files(paths, replace(options, expected=[target] if target else ())), target)
+    found = survey(read_files(paths, options), target)
     if found.is_whole() and len(paths) == 1:
         refuse_totals(found.table)  # the last part alone could not show that they add up
     return found._replace(table=_without_spare_columns(found.table))

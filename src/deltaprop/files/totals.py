@@ -5,8 +5,9 @@ from contextlib import suppress
 import numpy as np
 
 from deltaprop.tables.columns import Column, Hints, Interpreter
-from deltaprop.tables.table import Table, fold
+from deltaprop.tables.table import Table
 from deltaprop.tables.text import as_text, texts_of
+from deltaprop.tables.words import fold
 
 LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale"}
 LESS_SURE = {"average", "mean"}  # which may also be a grade

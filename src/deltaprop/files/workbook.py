@@ -7,7 +7,8 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from deltaprop.files.heading import HEAD, Options, Record, find_heading, log
-from deltaprop.tables.table import Table, by_name, listing, quote
+from deltaprop.tables.table import Table, by_name
+from deltaprop.tables.words import listing, quote
 
 NOTES_SHARE = 0.05  # of the largest sheet's cells; a sheet with no more than this holds notes
 

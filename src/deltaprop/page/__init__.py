@@ -10,9 +10,10 @@ from plotly.offline import get_plotlyjs
 
 from deltaprop.figures import learning, quality, structure
 from deltaprop.reports.diagnosis import beats_baseline, diagnose
-from deltaprop.reports.scores import figure
+from deltaprop.reports.scores import Score, figure
+from deltaprop.reports.subjects import TableSubject
 from deltaprop.reports.trial import Trial
-from deltaprop.tables.table import quote
+from deltaprop.tables.words import quote
 from deltaprop.training import History
 from deltaprop.writing import Location, atomically
 
@@ -29,41 +30,41 @@ def write_report(
 ) -> None:
     """`rows` is how many there were before any sampling. A `Network` keeps no `history` itself."""
     subject, score = trial.subject, trial.score
-    model, tried = subject.model, score.rows + score.unlabelled
-    if score.commonest is None:
-        tiles = {
-            "Typical miss (RMSE)": figure(score.error),
-            "Baseline": figure(score.baseline_error),
-        }
-        tiles["Variation explained (R²)"] = f"{score.gain:.1%}"
-    else:
-        tiles = {
-            "Accuracy": f"{1 - score.error:.1%}",
-            "Baseline": f"{1 - score.baseline_error:.1%}",
-        }
-        tiles["Log loss"] = f"{score.log_loss:.3f}"
-    template = (files(__package__) / "template.html").read_text("utf-8")
-    page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
-        template
-    )
+    columns = subject.model.encoder.columns if isinstance(subject, TableSubject) else {}
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    page = environment.from_string((files(__package__) / "template.html").read_text("utf-8"))
     text = page.render(
         target=subject.target_name,
         headline=_headline(trial),
         sentence=score.sentence(which_rows),
         held_out=held_out,
-        has_curves=hasattr(model, "curves_"),
-        sampled_from=f"{rows:,}" if tried < rows else None,
+        has_curves=isinstance(subject, TableSubject),
+        sampled_from=f"{rows:,}" if score.rows + score.unlabelled < rows else None,
         unlabelled=score.unlabelled,
-        tiles=tiles | {"Rows scored": f"{score.rows:,}"},
+        tiles=_tiles(score) | {"Rows scored": f"{score.rows:,}"},
         findings=list(diagnose(trial)),
         figures=_figures(trial, history),
         members=len(subject.networks),
-        columns=list(getattr(model, "columns_", {}).items()),
+        columns=list(columns.items()),
         most_listed=MOST_LISTED,
         plotly=Markup(get_plotlyjs()),
     )
     with atomically(path) as file:
         file.write(text.encode(errors="replace"))
+
+
+def _tiles(score: Score) -> dict[str, str]:
+    if score.commonest is None:
+        return {
+            "Typical miss (RMSE)": figure(score.error),
+            "Baseline": figure(score.baseline_error),
+            "Variation explained (R²)": f"{score.gain:.1%}",
+        }
+    return {
+        "Accuracy": f"{1 - score.error:.1%}",
+        "Baseline": f"{1 - score.baseline_error:.1%}",
+        "Log loss": f"{score.log_loss:.3f}",
+    }
 
 
 def _headline(trial: Trial) -> str:
@@ -88,13 +89,12 @@ def _share(share: float) -> str:
 
 def _figures(trial: Trial, history: History | None) -> dict[str, list[Any]]:
     """By the section that they go in."""
-    model = trial.subject.model
     drawn = {"importance": [quality.draw_importance(trial)]}
     if trial.subject.classes is None:
         drawn["values"] = [quality.draw_residuals(trial)]
     else:
         drawn["classes"] = [quality.draw_confusion(trial), quality.draw_calibration(trial)]
-    if history or hasattr(model, "curves_") or hasattr(model, "loss_curve_"):
-        drawn["learning"] = [learning.learning_curves(history or model)]
-    drawn["inside"] = [structure.network(model), structure.draw_health(trial)]
+    if record := history or trial.subject.record:
+        drawn["learning"] = [learning.learning_curves(record)]
+    drawn["inside"] = [structure.draw_network(trial.subject), structure.draw_health(trial)]
     return {name: [json.loads(each.to_json()) for each in some] for name, some in drawn.items()}

@@ -8,9 +8,10 @@ import numpy as np
 
 from deltaprop.engine.layout import Numbers
 from deltaprop.reports.scores import surprises
+from deltaprop.reports.subjects import TableSubject
 from deltaprop.reports.trial import Trial
 from deltaprop.tables.counters import togetherness
-from deltaprop.tables.table import listing
+from deltaprop.tables.words import listing
 
 LEAST_GAIN = 0.01  # of the baseline's log loss or squared error, below which nothing was learned
 WIDEST_GAP = 0.2  # of the baseline's squared error, between rows that it learned from and others
@@ -26,10 +27,10 @@ class Finding(NamedTuple):
 def diagnose(trial: Trial) -> Iterator[Finding]:
     score = trial.score
     if score.unknown:
-        detail = (
-            f"{score.unknown:,} rows are of a class that the model never saw, and count as wrong."
+        yield Finding(
+            "Unknown classes",
+            f"{score.unknown:,} rows are of a class that the model never saw, and count as wrong.",
         )
-        yield Finding("Unknown classes", detail)
     if score.rows < FEWEST_ROWS:
         yield Finding("Few rows", "On so few, the score could be far off.")
     if not score.baseline_error:
@@ -68,11 +69,12 @@ def beats_baseline(trial: Trial) -> bool:
 
 def _overfits(trial: Trial) -> bool:
     """Only a table model keeps a record of its error on the rows that it learned from."""
-    model, answers, truth = trial.subject.model, trial.answers, trial.cases.truth
-    if not (curves := getattr(model, "curves_", None)):
+    if not isinstance(trial.subject, TableSubject):
         return False
-    if truth.ndim == 2:
-        unit = model.scale_.spread or 1
+    curves, scale = trial.subject.model.curves, trial.subject.model.scale
+    answers, truth = trial.answers, trial.cases.truth
+    if scale:
+        unit = scale.spread or 1
         error, baseline = (trial.score.error / unit) ** 2, 1.0
     else:
         shares = np.bincount(truth + 1) / len(truth)

@@ -5,21 +5,21 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from deltaprop import checks
 from deltaprop.engine.embedding import WIDTH
 from deltaprop.engine.layout import Numbers
-from deltaprop.estimators.fitted import FittedMLP
-from deltaprop.estimators.tabular import BaseTable
+from deltaprop.ensemble.model import TableModel, unwrapped
 from deltaprop.network import Network
 from deltaprop.rules.activations import Softmax, Threshold
 from deltaprop.rules.losses import CrossEntropy
-from deltaprop.tables import targets
 from deltaprop.tables.columns import Column, Hints, Interpreter
 from deltaprop.tables.encoding import IS_MISSING
+from deltaprop.tables.frames import as_table
 from deltaprop.tables.rows import Rows
-from deltaprop.tables.table import Table, as_table, quote
+from deltaprop.tables.table import Table
+from deltaprop.tables.targets import read_truth
+from deltaprop.tables.words import quote
 
 
 class Cases(NamedTuple):
@@ -35,15 +35,14 @@ class Cases(NamedTuple):
 
 class Subject(ABC):
     networks: list[Network]
+    output_units: int
     classes: Numbers | None
     names: list[str]  # of the columns that it was given
     named: bool
     places: dict[str, list[int]]  # the inputs of each column that it uses
     hints: Hints
     target_name: str | None = None
-
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    record: Any = None  # of its training, if it keeps one: what `learning_curves` takes
 
     @property
     def network(self) -> Network:
@@ -64,72 +63,68 @@ class Subject(ABC):
     def unit_names(self) -> list[str]:
         """Of the network's first layer."""
 
-    def textbook_rate(self) -> float | None:
-        """The rate that a table model was given for SGD."""
-        return self.model.rate if getattr(self.model, "optimizer", None) == "sgd" else None
-
     def outputs(self) -> int:
         """How many columns hold the truth."""
-        return self.network.sizes[-1] if self.classes is None else 1
+        return self.output_units if self.classes is None else 1
 
     def cases(self, X: Any, y: Any) -> Cases:
-        table, columns = as_table(X), [y] if self.outputs() == 1 else np.asarray(y).T
-        if self.classes is not None and np.ndim(y) == 2 and np.shape(y)[1] == len(self.classes):
-            columns = [self.classes[np.argmax(y, axis=1)]]
-        if len(columns) != self.outputs():
-            raise ValueError(
-                f"The model has {self.outputs()} outputs, but y has shape {np.shape(y)}."
-            )
-        given = [
-            Rows.of(table, np.ravel(each) if np.ndim(each) == 2 else each).y for each in columns
-        ]
-        if self.classes is None:
-            name = self.target_name or "y"
-            truth = np.column_stack(
-                [targets.read_values(v, name, table, self.hints) for v in given]
-            )
-            known = ~np.isnan(truth).any(axis=1)
-        else:
-            truth, known = targets.places_among(self.classes, given[0])
+        table, truths = as_table(X), []
+        known = np.ones(len(table), bool)
+        for column in self._target_columns(y):
+            rows = Rows.of(table, column)._replace(target_name=self.target_name)
+            truth, labelled = read_truth(rows, self.classes, self.hints)
+            truths.append(truth)
+            known &= labelled
+        truth = np.column_stack(truths) if self.classes is None else truths[0]
         return Cases(self.encode(table)[known], truth[known], int(np.count_nonzero(~known)))
 
+    def _target_columns(self, y: Any) -> list[Any]:
+        if np.ndim(y) == 2 and self.classes is not None and np.shape(y)[1] == len(self.classes):
+            return [self.classes[np.argmax(y, axis=1)]]
+        columns = list(np.asarray(y).T) if np.ndim(y) == 2 else [y]
+        if len(columns) != self.outputs():
+            raise ValueError(f"The model has {self.outputs()} outputs, but y has {len(columns)}.")
+        return columns
 
-def as_subject(model: Any, **hints: Any) -> Subject:
-    if isinstance(model, BaseTable):
-        return TableSubject(model, **hints)
-    if isinstance(model, Network | FittedMLP):
-        return PlainSubject(model, **hints)
+
+def as_subject(model: Any, **spellings: Any) -> Subject:
+    """`spellings` are a `decimal` and a `date_order`, in place of the model's."""
+    if isinstance(model := unwrapped(model), TableModel):
+        return TableSubject(replace(model, settings=replace(model.settings, **spellings)))
+    if isinstance(model, Network) or hasattr(type(model), "network_"):
+        return PlainSubject(model, Hints(**spellings))
     raise TypeError(f"This needs one of deltaprop's models, not a {type(model).__name__}.")
 
 
 class TableSubject(Subject):
-    def __init__(self, model: BaseTable, **hints: Any) -> None:
-        super().__init__(model)
-        check_is_fitted(model)
-        self.networks, self.classes = model.networks_, getattr(model, "classes_", None)
-        self.names, self.named = list(model.columns_), model.encoder_.named
-        self.hints, self.target_name = replace(model._hints(), **hints), model.target_name_
-        self.places = model.encoder_.places()
+    def __init__(self, model: TableModel) -> None:
+        self.model, self.record = model, model.curves
+        self.networks, self.classes = model.networks, model.classes
+        self.names, self.named = list(model.encoder.columns), model.encoder.named
+        self.places = model.encoder.places()
+        self.output_units = model.outputs()
+        self.hints = model.settings.hints()
+        self.target_name = model.target_name
 
     def encode(self, table: Table) -> Numbers:
-        return np.asarray(self.model.encoder_.encode(self.model._matching(table), self.hints))
+        return self.model.encode(table)
 
     def answers(self, inputs: Numbers) -> Numbers:
-        return np.asarray(self.model._answers(inputs))
+        return self.model.answers(inputs)
 
     def targets(self, truth: Numbers) -> Numbers:
-        return truth if self.classes is not None else self.model.scale_.standardise(truth)
+        return self.model.targets(truth)
 
     def unit_names(self) -> list[str]:
         names: list[str] = []
-        for column, side, _, cells in self.model.encoder_.inputs:
+        for column, side, _, cells in self.model.encoder.inputs:
             name = f"{column}, {side}" if side else column
             names += [f"{name} ({n + 1})" for n in range(WIDTH)] if cells else [name]
         return names
 
     def typical_inputs(self) -> Numbers:
         """Each number at its median, and no category in particular."""
-        curves = [each.curve for each in self.model.encoder_.inputs]
+        curves = [each.curve for each in self.model.encoder.inputs]
         flags = [curve == IS_MISSING for curve in curves]
         return np.where(flags, 0, [curve(np.array(np.nan)) for curve in curves]).astype(np.float32)
 
@@ -137,23 +132,15 @@ class TableSubject(Subject):
 class PlainSubject(Subject):
     """A `Network` or an MLP estimator: its columns are numbers, and go in as they are."""
 
-    def __init__(self, model: Any, **hints: Any) -> None:
-        super().__init__(model)
+    def __init__(self, model: Any, hints: Hints) -> None:
         network = model if isinstance(model, Network) else model.network_
-        self.networks, self.classes = [network], getattr(model, "classes_", None)
-        if network.activations[-1] == Softmax() and self.classes is None:
-            self.classes = np.arange(network.sizes[-1])
-        elif network.activations[-1] != Softmax() and network.sizes[-1] > 1:
-            self.classes = None  # several labels at once, each scored like a value
-        elif self.classes is None and (
-            isinstance(network.loss, CrossEntropy) or isinstance(network.activations[-1], Threshold)
-        ):
-            self.classes = np.arange(2)
-        self.named, self.hints = hasattr(model, "feature_names_in_"), Hints(**hints)
-        width = network._model.inputs()
-        self.names = (
-            list(model.feature_names_in_) if self.named else [f"i{n + 1}" for n in range(width)]
-        )
+        self.networks, self.hints = [network], hints
+        self.output_units = network.sizes[-1]
+        self.classes = _classes_of(network, getattr(model, "classes_", None))
+        self.record = model if hasattr(model, "loss_curve_") else None
+        self.named = hasattr(model, "feature_names_in_")
+        numbered = (f"i{n + 1}" for n in range(network._model.inputs()))
+        self.names = list(model.feature_names_in_ if self.named else numbered)
         self.places = {name: [place] for place, name in enumerate(self.names)}
 
     def encode(self, table: Table) -> Numbers:
@@ -161,10 +148,9 @@ class PlainSubject(Subject):
         interpreter, columns = Interpreter(table, self.hints), []
         for name in names:
             columns.append(interpreter.read(name, Column("number", ""))[0])
-            for row in np.flatnonzero(np.isnan(columns[-1]))[:1]:
-                raise ValueError(
-                    f"Column {quote(name)}, {table.where(row)}: this model needs a number."
-                )
+            if (missing := np.isnan(columns[-1])).any():
+                where = table.where(int(missing.argmax()))
+                raise ValueError(f"Column {quote(name)}, {where}: this model needs a number.")
         return np.asarray(checks.as_inputs(self.network._model, np.column_stack(columns)))
 
     def answers(self, inputs: Numbers) -> Numbers:
@@ -173,7 +159,18 @@ class PlainSubject(Subject):
         return np.hstack([1 - outputs, outputs]) if binary else outputs
 
     def targets(self, truth: Numbers) -> Numbers:
-        return truth.reshape(len(truth), -1) if self.network.sizes[-1] == 1 else truth
+        return truth.reshape(len(truth), -1) if self.output_units == 1 else truth
 
     def unit_names(self) -> list[str]:
         return self.names if not self.network._model.embedded else []
+
+
+def _classes_of(network: Network, labels: Numbers | None) -> Numbers | None:
+    """An estimator's labels, or else numbers, if the outputs choose one class among several."""
+    output, count = network.activations[-1], network.sizes[-1]
+    if output == Softmax():
+        return np.arange(count) if labels is None else labels
+    if count > 1:
+        return None  # values; or several labels at once, each scored like a value
+    decides = isinstance(network.loss, CrossEntropy) or isinstance(output, Threshold)
+    return np.arange(2) if decides and labels is None else labels

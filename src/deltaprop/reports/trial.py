@@ -9,11 +9,12 @@ from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.reports.scores import Score, Scorer, surprises
 from deltaprop.reports.subjects import Cases, Subject, as_subject
-from deltaprop.steps import slopes
-from deltaprop.tables.table import as_table
+from deltaprop.rules.activations import Activation, slopes
+from deltaprop.tables.frames import as_table
 
 MOST_ROWS, MOST_CELLS = 50_000, 20_000_000  # beyond either, a sample is tried
 SHUFFLING_WORK = 5e10  # multiply-adds, for all columns together
+FEWEST_SHUFFLED, MOST_SHUFFLED = 500, 20_000  # rows; a few are repeated
 PROBED_ROWS = 2_000
 FLAT, MOSTLY = 0.05, 0.9  # a unit is saturated if its slope is this share of its steepest, so often
 
@@ -34,15 +35,8 @@ class Trial:
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any) -> Self:
-        subject, table = (
-            model if isinstance(model, Subject) else as_subject(model),
-            as_table(X.toarray() if hasattr(X, "toarray") else X),
-        )
-        most = min(MOST_ROWS, MOST_CELLS // max(len(table.columns), subject.network.sizes[-1]))
-        if len(table) > most and len(y) == len(table):
-            rows = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
-            table, y = table.take(rows), np.asarray(y)[rows]
-        return cls(subject, subject.cases(table, y))
+        subject = as_subject(model)
+        return cls(subject, sampled_cases(subject, X, y))
 
     @cached_property
     def score(self) -> Score:
@@ -62,13 +56,12 @@ class Trial:
         subject, rises = self.subject, {}
         members = len(subject.networks)
         work = members * subject.network._model.parameters.flat.size * len(subject.places)
-        inputs, truth, _ = self.some(int(np.clip(SHUFFLING_WORK / work, 50, 20_000)))
-        random, repeats = (
-            np.random.default_rng(0),
-            max(min(500 // len(truth), int(SHUFFLING_WORK / work / len(truth))), 1),
-        )
+        affordable = int(SHUFFLING_WORK / work)  # rows
+        inputs, truth, _ = self.some(min(max(affordable, 50), MOST_SHUFFLED))
+        repeats = max(min(FEWEST_SHUFFLED // len(truth), affordable // len(truth)), 1)
         inputs, truth = np.repeat(inputs, repeats, axis=0), np.repeat(truth, repeats, axis=0)
-        usual, order = _loss(subject.answers(inputs), truth), random.permutation(len(truth))
+        usual = _loss(subject.answers(inputs), truth)
+        order = np.random.default_rng(0).permutation(len(truth))
         for name, places in subject.places.items():
             kept = inputs[:, places]
             inputs[:, places] = kept[order]
@@ -78,29 +71,43 @@ class Trial:
 
     @cached_property
     def health(self) -> list[Health]:
-        network, (inputs, truth, _) = self.subject.network, self.some(PROBED_ROWS)
-        reader, found = network._reader, []
+        inputs, truth, _ = self.some(PROBED_ROWS)
+        network, reader = self.subject.network, self.subject.network._reader
         targets = self.subject.targets(truth)
-        examples = Examples(
-            inputs, np.ascontiguousarray(targets, network.dtype if targets.ndim == 2 else np.int64)
-        )
-        gradients, below = reader.derivatives(examples).weights, reader.outputs(inputs, 0)
+        targets = np.ascontiguousarray(targets, network.dtype if targets.ndim == 2 else np.int64)
+        gradients = reader.derivatives(Examples(inputs, targets)).weights
+        below, found = reader.outputs(inputs, 0), []
         for layer, rule in enumerate(network.activations):
             outputs = reader.outputs(inputs, layer + 1)
             assert below is not None and outputs is not None
             sums = below @ network.weights[layer] + network.biases[layer]
-            steepness, silent = np.abs(slopes(rule, sums, outputs)), outputs == 0
-            centre, spread = rule.start()
-            lively = centre + spread * np.linspace(-1, 1, 9)
-            steepest = np.abs(slopes(rule, lively, np.vectorize(rule.value)(lively))).max()
-            dead = (silent & (steepness == 0)).all(axis=0)
-            flat = ((steepness < FLAT * steepest) & ~(silent & (steepness == 0))).mean(
-                axis=0
-            ) > MOSTLY
-            size = np.sqrt(np.mean(np.square(gradients[layer], dtype=float)))
-            found.append(Health(float(size), float(dead.mean()), float(flat.mean())))
+            found.append(_health(rule, sums, outputs, gradients[layer]))
             below = outputs
         return found
+
+
+def _health(rule: Activation, sums: Numbers, outputs: Numbers, gradients: Numbers) -> Health:
+    centre, spread = rule.start()
+    lively = centre + spread * np.linspace(-1, 1, 9)
+    steepest = np.abs(slopes(rule, lively, np.vectorize(rule.value)(lively))).max()
+    steepness = np.abs(slopes(rule, sums, outputs))
+    off = (outputs == 0) & (steepness == 0)
+    flat = (steepness < FLAT * steepest) & ~off
+    return Health(
+        gradient=float(np.sqrt(np.mean(np.square(gradients, dtype=float)))),
+        dead=float(off.all(axis=0).mean()),
+        saturated=float((flat.mean(axis=0) > MOSTLY).mean()),
+    )
+
+
+def sampled_cases(subject: Subject, X: Any, y: Any) -> Cases:
+    """Of all the rows, or of as many as a trial takes."""
+    table = as_table(X.toarray() if hasattr(X, "toarray") else X)
+    most = min(MOST_ROWS, MOST_CELLS // max(len(table.columns), subject.output_units))
+    if len(table) > most and len(y) == len(table):
+        rows = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
+        table, y = table.take(rows), np.asarray(y)[rows]
+    return subject.cases(table, y)
 
 
 def _loss(answers: Numbers, truth: Numbers) -> float:

@@ -4,9 +4,10 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, final
+from typing import Any, ClassVar, final
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deltaprop.rules.rule import FINITE, FRACTION, POSITIVE, Real, Rule, resolve
 
@@ -286,6 +287,13 @@ class Custom(Activation):
 
     def slope(self, z: Real, y: Real) -> Real:
         return self.derivative(z)
+
+
+def slopes(rule: Activation, sums: NDArray[Any], outputs: NDArray[Any]) -> NDArray[Any]:
+    """f′ for each of an array of sums, in NumPy."""
+    with np.errstate(all="ignore"):
+        each = np.vectorize(rule.slope, [float]) if isinstance(rule, Custom) else rule.slope
+        return np.broadcast_to(each(sums, outputs), sums.shape)
 
 
 def as_activation(choice: object) -> Activation:

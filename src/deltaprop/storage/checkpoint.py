@@ -1,11 +1,12 @@
 """A run's state between two rounds, from which it ends as if it had never been broken off."""
 
-import dataclasses
 import hashlib
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from deltaprop.ensemble.run import Curves, Run
+from deltaprop.ensemble.model import Curves
+from deltaprop.ensemble.run import Run
 from deltaprop.storage import container
 from deltaprop.storage.networks import fill, pack_learner, unpack_learner
 from deltaprop.storage.values import Packer, Unpacker
@@ -22,20 +23,27 @@ class Checkpoint:
             "data": run.course.parts.digest(),
             "options": hashlib.sha256(plan.encode()).hexdigest(),
         }
+        self._saved_turns = 0
+        with suppress(OSError, container.ModelFileError), container.reading(path) as (document, _):
+            if self._fits(document):
+                self._saved_turns = int(document["turns"])
+
+    def is_ahead(self) -> bool:
+        """Whether the file holds a later state of this very run, which must not be lost."""
+        return self._saved_turns > self._run.turns
 
     def save_if_due(self) -> None:
         began, run, packer = time.monotonic(), self._run, Packer()
-        if began < self._due or run.finished():
+        if began < self._due or run.finished() or self.is_ahead():
             return
         members = []
         for rank, member in enumerate(run.members):
             learner = pack_learner(member.learner, packer, f"{rank}.memory.")
             members.append({"learner": learner, "converged": member.converged})
             for role, model in member.models().items():
-                packer.tensors |= {
-                    f"{rank}.{role}.{k}": v for k, v in model.parameters.parts().items()
-                }
-        curves = packer.pack(dataclasses.asdict(run.curves))
+                for name, part in model.parameters.parts().items():
+                    packer.tensors[f"{rank}.{role}.{name}"] = part
+        curves = packer.pack_each(vars(run.curves))
         state = {"turns": run.turns, "curves": curves, "members": members}
         container.write(self.path, {"kind": "checkpoint"} | self._marks | state, packer.tensors)
         self._due = time.monotonic() + max(SHORTEST_WAIT, SPACING * (time.monotonic() - began))
@@ -43,19 +51,20 @@ class Checkpoint:
     def restore(self) -> None:
         run = self._run
         with container.reading(self.path) as (document, tensors):
-            for what, mark in self._marks.items():
-                if document[what] != mark:
-                    raise container.ModelFileError(
-                        f"{self.path} is of a run with other data or options. Give the same ones "
-                        "again, or leave out --resume to start afresh."
-                    )
+            if not self._fits(document):
+                raise container.ModelFileError(
+                    f"{self.path} is of a run with other data or options. Give the same ones "
+                    "again, or leave out --resume to start afresh."
+                )
             unpacker = Unpacker(tensors)
-            for rank, (member, saved) in enumerate(
-                zip(run.members, document["members"], strict=True)
-            ):
+            for rank, member in enumerate(run.members):
                 for role, model in member.models().items():
                     fill(model.parameters, tensors, f"{rank}.{role}.")
-                live = member.learner.model
+                saved, live = document["members"][rank], member.learner.model
                 member.learner = unpack_learner(saved["learner"], live, unpacker, f"{rank}.memory.")
                 member.converged = saved["converged"]
-            run.turns, run.curves = document["turns"], Curves(**unpacker.unpack(document["curves"]))
+            run.turns = document["turns"]
+            run.curves = Curves(**unpacker.unpack_each(document["curves"]))
+
+    def _fits(self, document: container.Document) -> bool:
+        return all(document[what] == mark for what, mark in self._marks.items())

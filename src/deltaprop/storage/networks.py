@@ -66,7 +66,7 @@ def pack_learner(learner: Learner, packer: Packer, prefix: str) -> Document:
     if learner.optimizer.memory:
         packer.tensors |= {prefix + name: part for name, part in learner.memory.parts().items()}
     names = "optimizer", "steps", "epochs", "first_error"
-    return {name: packer.pack(getattr(learner, name)) for name in names}
+    return packer.pack_each({name: getattr(learner, name) for name in names})
 
 
 def unpack_learner(document: Document, model: Model, unpacker: Unpacker, prefix: str) -> Learner:

@@ -54,6 +54,9 @@ class Packer:
     def __init__(self) -> None:
         self.tensors: Tensors = {}
 
+    def pack_each(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self.pack(value) for name, value in values.items()}
+
     def pack(self, value: Any) -> Any:
         if isinstance(value, np.generic) and value.dtype.kind not in "mM":
             value = value.item()
@@ -83,10 +86,7 @@ class Packer:
             case Custom():
                 return {"custom": [_name_of(value.function), self.pack(_probe(value))]}
             case Rule() if RULES.get(type(value).__name__) is type(value):
-                settings = {
-                    f.name: self.pack(getattr(value, f.name)) for f in dataclasses.fields(value)
-                }
-                return {"rule": [type(value).__name__, settings]}
+                return {"rule": [type(value).__name__, self.pack_each(vars(value))]}
             case datetime.date():
                 return {"datetime" if hasattr(value, "hour") else "date": value.isoformat()}
             case datetime.time():
@@ -97,6 +97,8 @@ class Packer:
                 return {"bytes": value.hex()}
             case _ if type(value).__name__ == "Interval":  # the labels that pandas.cut makes
                 return {"interval": self.pack([value.left, value.right, value.closed])}
+            case _ if type(value).__name__ == "Period":
+                return {"period": [value.ordinal, value.freqstr]}
             case _ if callable(value):
                 return {"function": _name_of(value)}
         raise TypeError(
@@ -107,6 +109,9 @@ class Packer:
 class Unpacker:
     def __init__(self, tensors: Tensors, customs: Sequence[Custom] = ()) -> None:
         self.tensors, self.customs = tensors, customs
+
+    def unpack_each(self, packed: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self.unpack(value) for name, value in packed.items()}
 
     def unpack(self, packed: Any) -> Any:
         if isinstance(packed, list):
@@ -136,11 +141,15 @@ class Unpacker:
             case "custom":
                 return self._custom(*self.unpack(content))
             case "rule":
-                return RULES[content[0]](**{k: self.unpack(v) for k, v in content[1].items()})
+                return RULES[content[0]](**self.unpack_each(content[1]))
             case "interval":
                 import pandas as pd
 
                 return pd.Interval(*self.unpack(content))
+            case "period":
+                import pandas as pd
+
+                return pd.Period(ordinal=content[0], freq=content[1])
             case "function":
                 return Unsaved(str(content))
         return FROM_TEXT[kind](content)

@@ -8,8 +8,9 @@ from decimal import Context, Decimal
 import numpy as np
 
 from deltaprop.engine.layout import Numbers
-from deltaprop.tables.table import Cells, fold
+from deltaprop.tables.table import Cells
 from deltaprop.tables.text import MISSING, texts_of
+from deltaprop.tables.words import fold
 
 MOST_CATEGORIES = 250_000  # in one column, not counting those that occur only once
 FEW_CATEGORIES = 32  # up to so many, even one that occurs only once is learned

@@ -13,12 +13,14 @@ import pyarrow as pa
 from deltaprop.engine.layout import Numbers
 from deltaprop.tables import counters, dates, numbers
 from deltaprop.tables.categories import FEW_CATEGORIES, MOST_CATEGORIES, key
-from deltaprop.tables.table import Cells, Table, listing, quote
+from deltaprop.tables.table import Cells, Table
 from deltaprop.tables.text import CellError, Texts, as_text, matches, sample_of, texts_of
+from deltaprop.tables.words import listing, quote
 
 Kind: TypeAlias = Literal["number", "category", "date", "ignored"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+MEASUREMENT = r"^(\d{1,4}[:/ .,]\w*\d|[\d.,]+ \pL{1,8}$|\d{4}-?[Ww]\d\d)"  # 120/80, 5 kg, 2024-W05
 FEW_LEVELS = 16
 LEAST_REPEATED = 0.1  # the share of rows whose text recurs, below which it identifies them
 
@@ -29,7 +31,8 @@ class Column:
     reason: str
     decimal: str | None = field(default=None, repr=False)
     unit: str | None = field(default=None, repr=False)
-    day_first: bool | None = field(default=None, repr=False)
+    date_order: str | None = field(default=None, repr=False)
+    zoned: bool | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,14 @@ class Hints:
 
     kinds: Mapping[str, str] = field(default_factory=dict)
     decimal: str | None = None
-    day_first: bool | None = None
+    date_order: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.', ',' or None, not {self.decimal!r}.")
-        if self.day_first not in (None, True, False):
-            raise ValueError(f"day_first must be True, False or None, not {self.day_first!r}.")
+        if self.date_order not in (None, *dates.BY_ORDER):
+            orders = listing(dates.BY_ORDER)
+            raise ValueError(f"date_order must be {orders} or None, not {self.date_order!r}.")
         for name, kind in self.kinds.items():
             if kind not in KINDS:
                 raise ValueError(
@@ -85,9 +89,12 @@ class Interpreter:
         cells, hints = self.table.cells(name), self.hints
         with self._naming(name, advice):
             if column.kind == "date":
-                given = column.day_first if hints.day_first is None else hints.day_first
-                values, day_first = dates.read_dates(cells, given)
-                return values, replace(column, day_first=day_first)
+                values, order = dates.read_dates(cells, hints.date_order or column.date_order)
+                zoned = dates.are_zoned(cells)
+                if {zoned, column.zoned} == {True, False}:  # they would be hours out
+                    first = int(np.isnan(values).argmin())
+                    raise CellError(first, dates.EXTRA_ZONE if zoned else dates.NO_ZONE)
+                return values, replace(column, date_order=order, zoned=zoned)
             spelling = numbers.Spelling(hints.decimal or column.decimal, column.unit)
             values, spelling = numbers.read_numbers(cells, spelling, lambda: self._usual_mark)
             return values, replace(column, decimal=spelling.decimal, unit=spelling.unit)
@@ -142,7 +149,7 @@ class Interpreter:
             "as asked" if given else f"every cell is a {kind}",
             "with a decimal comma" if column.decimal == "," else "",
             f"in {quote(column.unit)}" if column.unit else "",
-            {True: "day first", False: "month first", None: ""}[column.day_first],
+            f"{dates.FIRST[column.date_order]} first" if column.date_order else "",
             f"but for {missing:,} missing" if missing else "",
         ]
         return replace(column, reason=", ".join(filter(None, facts)))
@@ -163,7 +170,7 @@ class Interpreter:
         if not asked and wordy and count > max(rows / 2, FEW_CATEGORIES):
             return Column("ignored", "free text")
         if not asked and rows >= counters.FEWEST_ROWS and repeated.sum() < LEAST_REPEATED * rows:
-            if matches(texts.distinct[:1000], r"^\d{1,4}[:/ .,]\w*\d").mean() > 0.5:
+            if matches(texts.distinct[:1000], MEASUREMENT).mean() > 0.5:
                 warnings.warn(
                     f"The column {quote(name)} is ignored, as its cells, such as "
                     f"{quote(texts.distinct[0])}, are no numbers or dates that can be read.",
@@ -206,7 +213,7 @@ def _looks(texts: Texts) -> tuple[Kind, bool]:
         return "category", True
     readable: dict[Kind, Numbers] = {"number": numbers.readings(texts).readable()}
     if not readable["number"][present].all():
-        readable["date"] = ~np.isnan(np.fmax(*dates.readings(texts).values()))
+        readable["date"] = ~np.isnan(np.fmax.reduce([*dates.readings(texts).values()]))
     for kind, fits in readable.items():
         strays = counts[present & ~fits]
         if not len(strays):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
 from deltaprop.tables.table import Cells
-from deltaprop.tables.text import Texts, as_text, choose, for_each_row, matches, texts_of
+from deltaprop.tables.text import Texts, as_text, choose, for_each_row, matches, sample_of, texts_of
 
 DAY = 86_400
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -21,7 +21,7 @@ PARTS = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?P<date>\d{{8}}|(?:{_FIELD})"
     rf"(?:(?:st|nd|rd|th)?[-/., ]+(?:{_FIELD})){{1,2}}|)[t, ]*"
-    r"(?:(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))? ?"
+    r"(?:(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))? ?"
     r"(?P<half>[ap]m|) ?(?:z|utc|gmt|[a-z]{1,2}[sde]t)?"
     r"(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
@@ -31,15 +31,27 @@ RESPELLINGS = {
     r"^(\d\d?)([a-z]{3})(\d+):?": r"\1 \2 \3 ",  # 01JAN2020
     r"^(\d+)年(\d+)月(\d+)日": r"\1 \2 \3",
     r"^(\d{8})t(\d\d)(\d\d)(\d\d)": r"\1 \2:\3:\4",
+    r"^([a-z]{3} [a-z]{3} \d\d?) (\d+:.*) (\d{4})$": r"\1 \3 \2",  # Wed Jan 31 13:05:00 2024
+    r"^(q[1-4])[-/ ]?(\d{4})$": r"\2\1",
+    **{rf"^(\d{{4}})[-/ ]?q{n + 1}$": rf"\1 {MONTHS[3 * n]}" for n in range(4)},
 }
 SERIAL, SERIAL_OF_1970 = r"^[2-5]\d{4}(\.\d+)?$", 25_569  # how spreadsheets count 1954 to 2064
 CERTAIN = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 MONTHS_ONLY = ("%Y %m", "%m %Y", "%b %Y", "%Y %b")
-BY_ORDER = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}  # by day_first
+BY_ORDER = {
+    "dmy": ("%d %m %Y", "%d %m %y"),
+    "mdy": ("%m %d %Y", "%m %d %y"),
+    "ymd": ("%y %m %d",),
+}
+FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
 DOUBT = (
-    "could have the day or the month first. Say which: day_first=True or False in Python, "
-    "--day-first or --month-first on the command line"
+    "could have its day, month and year in more than one order. Give it: date_order='dmy', 'mdy' "
+    "or 'ymd' in Python, --date-order on the command line"
 )
+NO_ZONE = "has no time zone, but the model learned from times with one. Add it, as in 12:00+01:00"
+EXTRA_ZONE = "has a time zone, but the model learned from times without. Give it on their clock"
+OFFSET = r":\d\d\S* ?([ap]m ?)?(utc|gmt)?[-+]\d\d(:?\d\d)?$"
+UTC = r"(\d ?z|utc|gmt|[-+]00:?00|\+00)$"
 
 
 def is_native(cells: Cells) -> bool:
@@ -48,8 +60,8 @@ def is_native(cells: Cells) -> bool:
     )
 
 
-def readings(texts: Texts) -> dict[bool, Numbers]:
-    """Each text's value with the day first, and with the month first."""
+def readings(texts: Texts) -> dict[str, Numbers]:
+    """Each text's value in each order, or NaN."""
     spaced = texts.distinct
     for pattern, replacement in RESPELLINGS.items():
         spaced = pc.replace_substring_regex(spaced, pattern, replacement)
@@ -68,6 +80,8 @@ def readings(texts: Texts) -> dict[bool, Numbers]:
     serials = np.asarray(pc.if_else(matches(spaced, SERIAL), spaced, None).cast(pa.float64()))
     counted = np.round((serials - SERIAL_OF_1970) * DAY)
     only_time = (np.asarray(date) == "") & (np.asarray(hour) != "")
+    lasting = only_time & (np.asarray(second) != "")  # a duration, such as 32:04:34
+    clock[(hours > 24) & ~lasting] = np.nan
     found = {}
     for order, formats in BY_ORDER.items():
         midnights = np.where(only_time, 0, np.fmax(certain, _days(plain, formats))[days.codes])
@@ -83,18 +97,49 @@ def are_serials(name: str, cells: Cells) -> bool:
     return bool(matches(texts.distinct, SERIAL)[texts.present()].all())
 
 
-def read_dates(cells: Cells, day_first: bool | None) -> tuple[Numbers, bool | None]:
-    """Give seconds, NaN where a date is missing, and whether the day came first."""
+def read_dates(cells: Cells, order: str | None) -> tuple[Numbers, str | None]:
+    """Give seconds, NaN where a date is missing, and the order of their parts if that matters."""
     if is_native(cells):
-        return _seconds(cells.to_numpy(zero_copy_only=False)), day_first
+        return _seconds(cells.to_numpy(zero_copy_only=False)), order
     with suppress(pa.ArrowInvalid):  # ISO 8601 needs no more than Arrow's own parser
-        return read_dates(as_text(cells).cast(pa.timestamp("us")), day_first)
+        return read_dates(as_text(cells).cast(pa.timestamp("us")), order)
     texts = texts_of(cells).tidied()
-    values, order = choose(texts, readings(texts), day_first, None, DOUBT)
+    by_order = readings(texts)
+    if not (order == "ymd" or (order is None and _year_may_be_first(by_order, texts))):
+        del by_order["ymd"]
+    values, found = choose(texts, by_order, order, None, DOUBT)
     problem = "is not a date like the others in its column"
-    if order is not None:
-        problem = f"is not a date with the {'day' if order else 'month'} first, like the others"
-    return for_each_row(texts, values, problem), day_first if order is None else order
+    if found:
+        problem = f"is not a date with the {FIRST[found]} first, like the others"
+    return for_each_row(texts, values, problem), found or order
+
+
+def _year_may_be_first(by_order: dict[str, Numbers], texts: Texts) -> bool:
+    """Nearly any 24-01-31 is a date either way, and 2031 is the usual meaning only by custom. A
+    wrong reading shows in the whole column: it scatters the days of a month over thirty years."""
+    first, last = by_order["ymd"], np.fmax(by_order["dmy"], by_order["mdy"])
+    counts = texts.counts()
+    read_first, read_last = (counts[~np.isnan(values)].sum() for values in (first, last))
+    if read_first < read_last or np.array_equal(first, last, equal_nan=True):
+        return False
+    if read_first > 2 * read_last:
+        return True
+    first, last = first[~np.isnan(first)], last[~np.isnan(last)]
+    closer = 2 * np.ptp(first) < np.ptp(last) and first.max() <= last.max()
+    monthly = any(not calendar(days)["day of the month"].any() for days in (first, first + DAY))
+    return bool(closer or monthly)
+
+
+def are_zoned(cells: Cells) -> bool | None:
+    """True for times with an offset from UTC, and False for those with no zone. None for UTC
+    itself, a mixture or no times at all, which go with either."""
+    if is_native(cells):
+        zone = getattr(cells.type, "tz", None)
+        return None if zone in ("UTC", "+00:00") or cells.null_count == len(cells) else bool(zone)
+    texts = sample_of(cells)
+    in_utc, offset = (matches(texts.distinct, p)[texts.present()] for p in (UTC, OFFSET))
+    has_offsets, has_bare = (offset & ~in_utc).any(), (~offset & ~in_utc).any()
+    return None if has_offsets == has_bare else bool(has_offsets)
 
 
 def calendar(seconds: Real) -> dict[str, Real]:
@@ -121,11 +166,8 @@ def calendar(seconds: Real) -> dict[str, Real]:
 
 
 def _number(field: Any) -> Numbers:
-    return np.asarray(
-        pc.if_else(pc.equal(field, ""), "0", pc.replace_substring(field, ",", ".")).cast(
-            pa.float64()
-        )
-    )
+    plain = pc.if_else(pc.equal(field, ""), "0", pc.replace_substring(field, ",", "."))
+    return np.asarray(plain.cast(pa.float64()))
 
 
 def _days(texts: list[str], formats: tuple[str, ...]) -> Numbers:

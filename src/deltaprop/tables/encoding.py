@@ -15,8 +15,9 @@ from deltaprop.tables import dates
 from deltaprop.tables.categories import FEW_CATEGORIES, UNKNOWN, Vocabulary
 from deltaprop.tables.columns import Column, Hints, Interpreter
 from deltaprop.tables.rows import sample_size
-from deltaprop.tables.table import Table, quote
+from deltaprop.tables.table import Table
 from deltaprop.tables.text import as_text
+from deltaprop.tables.words import quote
 
 log = logging.getLogger(__name__)
 

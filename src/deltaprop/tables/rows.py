@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from deltaprop import checks
 from deltaprop.engine.layout import Numbers
-from deltaprop.tables.table import Table, as_table
-from deltaprop.tables.targets import MOST_CLASSES
+from deltaprop.tables.frames import as_table
+from deltaprop.tables.table import Table
 
+MOST_CLASSES = 5_000
 PART_CELLS = 2**19
 SAMPLED_CELLS, FEWEST_SAMPLED = 2**21, 5_000  # from which the columns of a large table are learned
 
@@ -69,11 +70,8 @@ def first_of_each(y: Numbers) -> Numbers:
 def _as_vector(y: Any) -> Numbers:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = (
-        y.to_arrow()
-        if hasattr(y, "to_arrow") and hasattr(y, "null_count") and y.shape[1:] == ()
-        else y
-    )
+    if hasattr(y, "to_arrow") and hasattr(y, "null_count") and y.shape[1:] == ():  # of polars
+        y = y.to_arrow()
     if isinstance(y, pa.Array | pa.ChunkedArray):
         y = y.to_pandas(integer_object_nulls=True)
     if isinstance(y, list | tuple) and len({type(label) for label in y}) > 1:

@@ -18,8 +18,8 @@ class Survey(NamedTuple):
     rows: int  # in the whole
 
     @classmethod
-    def of(cls, part: Table, number: int) -> "Survey":
-        return cls(part, np.random.default_rng(number).random(len(part)), len(part))
+    def of(cls, part: Table, seed: list[int]) -> "Survey":
+        return cls(part, np.random.default_rng(seed).random(len(part)), len(part))
 
     def is_whole(self) -> bool:
         return len(self.table) == self.rows
@@ -43,12 +43,12 @@ def merged(surveys: Sequence[Survey]) -> Survey:
     return Survey(joined(alike), np.concatenate(draws), sum(rows))
 
 
-def survey(parts: Iterable[Table], target: str | None, first_number: int = 0) -> Survey:
+def survey(parts: Iterable[Table], target: str | None, source: int = 0) -> Survey:
     held, size = [], 0
-    for number, part in enumerate(parts, start=first_number):
+    for number, part in enumerate(parts):
         if target is not None:
             part.find(target)  # a mistyped name should not wait for the last part
-        held.append(Survey.of(part, number))
+        held.append(Survey.of(part, [number, source]))
         size += sum(array.nbytes for array in part.columns.values())
         if size > MOST_BYTES:
             held, size = [merged([each.thinned(target) for each in held]).thinned(target)], 0

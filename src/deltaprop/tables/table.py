@@ -1,12 +1,11 @@
 """A table of cells that have no meaning yet, whether it came from a frame, an array or a file."""
 
 import difflib
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -15,10 +14,11 @@ import pyarrow as pa
 
 from deltaprop.engine import host
 from deltaprop.engine.layout import Numbers
+from deltaprop.tables.words import fold, listing, quote
 
 MOST_COLUMNS = 20_000
 THREADED_ROWS = 10_000
-LONGEST_QUOTE = 60  # characters of a cell or a name, in a message
+SOURCE_STRIDE = 10**12  # more rows than any one source has
 
 Result = TypeVar("Result")
 Cells: TypeAlias = Any
@@ -50,6 +50,12 @@ class Table:
 
         columns = {name: part(column) for name, column in self.columns.items()}
         return replace(self, columns=columns, places=part(self.places))
+
+    def from_source(self, number: int, describe: Callable[[int, int], str]) -> "Table":
+        """As a part of one of several files or partitions, with places that no other one has.
+        `describe` takes a row's own place, and the source's number."""
+        places = self.places + number * SOURCE_STRIDE
+        return replace(self, places=places, describe=partial(_describe_in_source, describe))
 
     def excluding(self, places: Any) -> "Table":
         unwanted = np.isin(self.places, places, kind="sort") if len(places) else np.False_
@@ -107,36 +113,8 @@ class Table:
         return names
 
 
-def as_table(X: Any) -> Table:
-    """A pandas, polars or Arrow frame, or anything that NumPy takes for a matrix."""
-    if isinstance(X, Table):
-        return X
-    places: Any
-    records = isinstance(X, list) and X and isinstance(X[0], dict)
-    if records or type(X) is dict or (isinstance(X, np.ndarray) and X.dtype.names):
-        X = pd.DataFrame(X)
-    if isinstance(X, pd.DataFrame):
-        if set(X.columns) == set(range(X.shape[1])) and not X.columns.is_monotonic_increasing:
-            X = X.sort_index(axis=1)  # an array's columns, in another order
-        names, places = list(X.columns), X.index
-        check_width(len(names))
-        few_alike = len(X) < THREADED_ROWS and set(X.dtypes) in ({np.dtype("f")}, {np.dtype("d")})
-        arrays = list(X.to_numpy().T) if few_alike else [column.array for _, column in X.items()]
-    elif hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
-        frame = pa.table(X)
-        names, arrays, places = frame.column_names, frame.columns, pd.RangeIndex(len(frame))
-    else:
-        matrix = _as_matrix(X)
-        check_width(matrix.shape[1])
-        names, arrays = list(range(matrix.shape[1])), list(matrix.T)
-        places = pd.RangeIndex(len(matrix))
-    if not names:
-        raise ValueError(
-            f"X has 0 feature(s) (shape=({len(places)}, 0)) while a minimum of 1 is required."
-        )
-    named = names != list(range(len(names)))
-    texts = [str(name) if named else f"x{name}" for name in names]
-    return Table(by_name(texts, arrays), places, named=named)
+def _describe_in_source(describe: Callable[[int, int], str], place: int) -> str:
+    return describe(place % SOURCE_STRIDE, place // SOURCE_STRIDE)
 
 
 def joined(parts: Sequence[Table]) -> Table:
@@ -149,20 +127,6 @@ def joined(parts: Sequence[Table]) -> Table:
             arrays = [array.cast(pa.large_string()) for array in arrays]
         columns[name] = pa.chunked_array([c for a in arrays for c in a.chunks], arrays[0].type)
     return replace(parts[0], columns=columns, places=np.concatenate([p.places for p in parts]))
-
-
-def _as_matrix(X: Any) -> Numbers:
-    if hasattr(X, "tocsr"):
-        raise TypeError("X is a sparse matrix. Use MLPClassifier or MLPRegressor, or X.toarray().")
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(object), np.nan)
-    matrix = np.asarray(X, object if isinstance(X, list | tuple) else None)
-    if matrix.ndim != 2:
-        raise ValueError(
-            f"X must be a data frame or a 2D array, but has shape {matrix.shape}. Reshape your "
-            "data: X.reshape(-1, 1) makes one column, and X.reshape(1, -1) one row."
-        )
-    return matrix
 
 
 def check_width(columns: int) -> None:
@@ -212,20 +176,3 @@ def _as_arrow(column: Any) -> Any:
         map(str, column), pa.string(), mask=np.asarray(pd.isna(column)), size=len(column)
     )
     return texts.dictionary_encode() if isinstance(column, pd.Categorical) else texts
-
-
-def fold(text: str) -> str:
-    """Text without the differences that people do not mean: case, padding, and forms of Unicode."""
-    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").casefold().split())
-
-
-def quote(value: object) -> str:
-    """A user's text for a message: in quotes, short, and with control characters spelled out."""
-    text = str(value)
-    return repr(text if len(text) <= LONGEST_QUOTE else text[: LONGEST_QUOTE - 1] + "…")
-
-
-def listing(values: Iterable[object], most: int = 12) -> str:
-    quoted = [quote(value) for value in values]
-    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + more

@@ -10,10 +10,10 @@ from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
 from deltaprop.tables.categories import SYNONYMS, key
 from deltaprop.tables.columns import Column, Hints, Interpreter
-from deltaprop.tables.table import Table, fold
+from deltaprop.tables.rows import MOST_CLASSES, Rows
 from deltaprop.tables.text import MISSING
+from deltaprop.tables.words import fold
 
-MOST_CLASSES = 5_000
 FARTHEST = 5  # times the span of all but the outermost values; beyond, one row could drown the rest
 NO_LABEL = ("", "?", "n/a", "#n/a", "<na>", "nan", "null")  # "None" is often a class
 
@@ -30,11 +30,11 @@ class Scale(NamedTuple):
     @classmethod
     def learn(cls, values: Numbers, weights: Numbers | None) -> "Scale":
         ordered, distinct = np.sort(values), np.unique(values)
-        ends = [  # neither a value that many rows have, nor one of few values, is an outlier
-            some[[outer := (len(some) // 200 + 1) * (len(distinct) >= 20), -1 - outer]].tolist()
-            for some in (ordered, distinct)
-        ]
-        low, high = min(low for low, _ in ends), max(high for _, high in ends)
+        # Neither a value that many rows have, nor one of few values, is an outlier.
+        trimmed = len(distinct) >= 20
+        inner = [_without_outermost(some) if trimmed else some for some in (ordered, distinct)]
+        low = min(float(some[0]) for some in inner)
+        high = max(float(some[-1]) for some in inner)
         lowest, highest = low - FARTHEST * (high - low), high + FARTHEST * (high - low)
         unit = high - low or 1.0  # keeps the squares finite
         usual = (np.clip(values, lowest, highest) - low) / unit
@@ -51,15 +51,18 @@ class Scale(NamedTuple):
         return values if self.signed else np.maximum(values, 0.0)
 
 
+def _without_outermost(ordered: Numbers) -> Numbers:
+    outer = len(ordered) // 200 + 1
+    return ordered[outer:-outer]
+
+
 def find_classes(y: Numbers) -> Numbers:
     """The labels as they were given, in order."""
     distinct = pd.factorize(y)[1]
     kept = np.setdiff1d(np.arange(len(distinct)), absent_among(distinct))
-    classes = (
-        np.asarray(pd.Index(distinct[kept]).infer_objects())
-        if y.dtype == object
-        else distinct[kept]
-    )
+    classes = distinct[kept]
+    if y.dtype == object:
+        classes = np.asarray(pd.Index(classes).infer_objects())
     if (
         classes.dtype.kind == "f"
         and not (np.isfinite(classes) & (classes == classes.round())).all()
@@ -108,7 +111,11 @@ def places_among(classes: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
     return places[codes], ((places >= 0) | ~absent)[codes]
 
 
-def read_values(y: Numbers, name: str, table: Table, hints: Hints) -> Numbers:
-    """float64, with NaN for a row without a value."""
-    whole = replace(table, columns=table.columns | {name: y})
-    return Interpreter(whole, hints).read(name, Column("number", ""))[0]
+def read_truth(rows: Rows, classes: Numbers | None, hints: Hints) -> tuple[Numbers, Numbers]:
+    """Each row's place among the classes, or without classes its value; and whether it has one."""
+    if classes is not None:
+        return places_among(classes, rows.y)
+    name = rows.target_name or "y"
+    whole = replace(rows.table, columns=rows.table.columns | {name: rows.y})
+    values = Interpreter(whole, hints).read(name, Column("number", ""))[0]
+    return values, ~np.isnan(values)

@@ -1,5 +1,6 @@
 """What the readers of numbers, dates and categories share."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,20 +11,8 @@ from deltaprop.engine.layout import Numbers
 from deltaprop.tables.table import Cells
 
 MISSING = (
-    "",
-    "?",
-    "na",
-    "n/a",
-    "#n/a",
-    "<na>",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "missing",
-    "-",
-    "--",
-    ".",
+    *("", "?", "-", "--", "."),
+    *("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "missing"),
 )
 SAMPLE = 256  # cells, from which a column's spelling is first judged
 
@@ -101,25 +90,26 @@ def matches(texts: Any, pattern: str) -> Numbers:
 def choose(
     texts: Texts, readings: dict[Way, Numbers], given: Way | None, likely: Way | None, doubt: str
 ) -> tuple[Numbers, Way | None]:
-    """Choose between two ways to read a column, each of which gives NaN for what it cannot read.
+    """Choose among ways to read a column, each of which gives NaN for what it cannot read.
 
-    Where any text could be read both ways with different results, a `given` way holds. Otherwise
-    the way that reads more rows wins, then the `likely` one. Returns each text's value and the way,
+    Where any text could be read in two ways with different results, a `given` way holds. Otherwise
+    the way that reads most rows wins, then the `likely` one. Returns each text's value and the way,
     which is None if it makes no difference.
     """
-    first, second = readings.values()
-    differing = np.abs(first - second) > 0
-    if given is not None and differing.any():
+
+    def differing(ways: Iterable[Way]) -> Numbers:
+        values = [readings[way] for way in ways]
+        return np.asarray(np.fmin.reduce(values) < np.fmax.reduce(values))
+
+    if given is not None and differing(readings).any():
         return readings[given], given
     counts = texts.counts()
     read = {way: counts[~np.isnan(values)].sum() for way, values in readings.items()}
-    if len(set(read.values())) > 1:
-        way = max(read, key=read.__getitem__)
-        return readings[way], way
-    if not differing.any():
-        return first, None
+    best = [way for way in readings if read[way] == max(read.values())]
+    if not differing(best).any():
+        return readings[best[0]], None if len(best) == len(readings) else best[0]
     if likely is None:
-        raise CellError(texts.first_row(differing), doubt)
+        raise CellError(texts.first_row(differing(best)), doubt)
     return readings[likely], likely
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from deltaprop.engine.layout import Numbers
 from deltaprop.engine.learner import Learner
-from deltaprop.estimators.validation import Validator
+from deltaprop.estimators.mlp.validation import Validator
 from deltaprop.training import History, Snapshot, Supervisor
 
 RECORDS = (

@@ -15,14 +15,14 @@ from deltaprop import building, checks, training
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Model, Numbers, all_finite
 from deltaprop.engine.learner import Learner, Method
-from deltaprop.estimators import settings
-from deltaprop.estimators.fitted import FittedMLP
-from deltaprop.estimators.inputs import Data, validated
-from deltaprop.estimators.lbfgs import fit_lbfgs
-from deltaprop.estimators.stall import no_better_than_constant
-from deltaprop.estimators.stopping import RECORDS, Progress, Referee
-from deltaprop.estimators.validation import Validator, hold_out, require_enough
-from deltaprop.estimators.weights import Weights
+from deltaprop.estimators.mlp import settings
+from deltaprop.estimators.mlp.fitted import FittedMLP
+from deltaprop.estimators.mlp.inputs import Data, validated
+from deltaprop.estimators.mlp.lbfgs import fit_lbfgs
+from deltaprop.estimators.mlp.stall import no_better_than_constant
+from deltaprop.estimators.mlp.stopping import RECORDS, Progress, Referee
+from deltaprop.estimators.mlp.validation import Validator, hold_out, require_enough
+from deltaprop.estimators.mlp.weights import Weights
 from deltaprop.rules.activations import Sigmoid
 
 NOT_FINITE = (
@@ -77,7 +77,7 @@ class BaseMLP(FittedMLP, ABC):
         before = dict(self.__dict__)
         try:
             return self._fit(Data(X, y, sample_weight), validation, incremental=False)
-        except Exception:  # keep the last model, not its weights with this data's labels
+        except BaseException:  # keep the last model, not its weights with this data's labels
             self.__dict__ = before
             raise
 
@@ -110,7 +110,7 @@ class BaseMLP(FittedMLP, ABC):
             self._initialise(data.X, random)
         elif not unchanged:
             self._rebuild(training=True)
-        self._checked, network, threads = parameters, self.network_, settings.threads(self)
+        self._checked, network, threads = parameters, self.network_, self._threads()
         examples = self._examples(network._model, data, incremental)
         if self.solver == "lbfgs":
             self._weights = Weights(network)  # scikit-learn's leaves earlier `coefs_` as they were
@@ -222,7 +222,7 @@ class BaseMLP(FittedMLP, ABC):
         if self.dropout:
             dropout = tuple(map(float, building.per_layer("dropout", self.dropout, hidden_layers)))
             seed = int((random or check_random_state(self.random_state)).randint(2**31))
-        threads = settings.threads(self)
+        threads = self._threads()
         return Method(
             int(batch), False, seed, dropout, float(self.alpha), None, threads, weigh_by_batch=True
         )

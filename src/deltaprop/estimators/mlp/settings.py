@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deltaprop.building import per_layer
-from deltaprop.engine import host
 from deltaprop.rules import activations, losses
 from deltaprop.rules.optimizers import SGD, Adam, Optimizer, RProp
 
@@ -141,16 +140,3 @@ def optimizer(estimator: Any) -> Optimizer:
         betas = float(estimator.beta_1), float(estimator.beta_2)
         return Adam(rate, *betas, float(estimator.epsilon), raw_epsilon=True)
     return RProp(rate)
-
-
-def threads(estimator: Any) -> int | None:
-    """By default all cores, as scikit-learn's MLP uses through BLAS. −1 is all, −2 all but one."""
-    jobs = estimator.n_jobs
-    return None if jobs is None else int(jobs if jobs > 0 else max(host.cores() + 1 + jobs, 1))
-
-
-def keep_parameters(arguments: dict[str, Any]) -> None:
-    """Store a constructor's arguments as they are, as scikit-learn requires."""
-    for name, value in arguments.items():
-        if name != "self":
-            setattr(arguments["self"], name, value)

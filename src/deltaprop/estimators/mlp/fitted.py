@@ -10,11 +10,12 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deltaprop import building, checks
+from deltaprop.engine import host
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.engine.reader import Reader
-from deltaprop.estimators import settings
-from deltaprop.estimators.weights import Weights
+from deltaprop.estimators.mlp import settings
+from deltaprop.estimators.mlp.weights import Weights
 from deltaprop.network import Network
 from deltaprop.rules.losses import Loss, Projection
 
@@ -84,12 +85,15 @@ class FittedMLP(BaseEstimator):  # type: ignore[misc]
         gradients = np.empty((count, model.sizes[-1], model.sizes[0]), model.dtype)
         for output, pick in enumerate(np.eye(model.sizes[-1], dtype=model.dtype)):
             examples = Examples(inputs, np.broadcast_to(pick, (count, len(pick))))
-            gradients[:, output] = reader.input_deltas(examples, settings.threads(self))
+            gradients[:, output] = reader.input_deltas(examples, self._threads())
         return gradients[:, 0] if model.sizes[-1] == 1 else gradients
 
     def __copy__(self) -> Self:
         """Two estimators cannot share one network."""
         return copy.deepcopy(self)
+
+    def _threads(self) -> int | None:
+        return host.threads_for(self.n_jobs)
 
     def _new_network(self, sizes: Any, dtype: Any, loss: Loss | None) -> Network:
         hidden = settings.hidden_activations(self, len(sizes) - 2)
@@ -131,7 +135,7 @@ class FittedMLP(BaseEstimator):  # type: ignore[misc]
         return checks.as_inputs(network._model, X)
 
     def _outputs(self, network: Network, inputs: Any, layer: int) -> Numbers:
-        outputs = network._reader.outputs(inputs, layer, settings.threads(self))
+        outputs = network._reader.outputs(inputs, layer, self._threads())
         if outputs is None:
             check_array(inputs, input_name="X", estimator=self)  # for scikit-learn's own message
             checks.require_finite(inputs, network.dtype, "X")

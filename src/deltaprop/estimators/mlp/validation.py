@@ -10,8 +10,7 @@ from sklearn.model_selection import train_test_split
 
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
-from deltaprop.estimators import settings
-from deltaprop.estimators.inputs import Data
+from deltaprop.estimators.mlp.inputs import Data
 
 
 def require_enough(rows: int) -> None:
@@ -54,7 +53,7 @@ class Validator:
 
     def measure(self) -> tuple[float, float]:
         mlp, network, (X, y, weights) = self.mlp, self.mlp.network_, self.data
-        loss = network._reader.error(self.examples, settings.threads(mlp)) / mlp._loss_divisor()
+        loss = network._reader.error(self.examples, mlp._threads()) / mlp._loss_divisor()
         if not math.isfinite(loss):
             return loss, math.nan
         if self.scorer is not None:

@@ -1,0 +1,76 @@
+"""A table that the workers read: surveying it, then encoding and mixing it where it lies."""
+
+import copy
+import math
+from collections.abc import Sequence
+from functools import partial
+from importlib.metadata import version
+from operator import getitem
+from typing import Any
+
+from dask import delayed
+from distributed import Client
+
+from deltaprop.cluster import tasks
+from deltaprop.cluster.shards import Shards
+from deltaprop.engine.layout import Numbers
+from deltaprop.ensemble.fit import Fit
+from deltaprop.ensemble.spill import Records
+from deltaprop.tables.rows import Rows
+from deltaprop.tables.survey import Survey
+
+WAIT = 15  # seconds, for the scheduler and then for a first worker
+PARTS_IN_A_SHARD = 16
+MERGED_AT_ONCE = 8  # surveys
+
+
+def connect(address: str) -> Any:
+    try:
+        return Client(address, timeout=WAIT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(f"No Dask scheduler answers at {address}: {error}") from None
+
+
+class Cluster:
+    def __init__(self, client: Any, sources: Sequence[Any], target: str) -> None:
+        """Each source is a `tasks.Source`, or a Dask task that gives one."""
+        self._client, self._sources, self._target = client, sources, target
+        try:
+            client.wait_for_workers(1, timeout=WAIT)
+        except TimeoutError:
+            message = "The scheduler has no workers. Start some with `dask worker`."
+            raise ConnectionError(message) from None
+        versions = client.run(version, "deltaprop", on_error="return")
+        for worker, found in versions.items():
+            tasks.require_same_version(worker, found, tasks.VERSION)
+        self._workers = sorted(versions)
+        self._rows = 0
+
+    def survey(self) -> Survey:
+        look, merge = delayed(tasks.survey_source), delayed(tasks.merge_surveys)
+        pending = [look(source, self._target, n) for n, source in enumerate(self._sources)]
+        while len(pending) > 1:
+            firsts = range(0, len(pending), MERGED_AT_ONCE)
+            pending = [merge(pending[n : n + MERGED_AT_ONCE], self._target) for n in firsts]
+        found: Survey | None = self._client.compute(pending[0]).result()
+        if found is None:
+            raise ValueError("X has no rows.")
+        self._rows = found.rows
+        return found
+
+    def parts(self, fit: Fit, sample: Rows, left_out: Numbers) -> Shards:
+        """Encode the rows, and mix them: each shard gets a share of every source's."""
+        client, lanes = self._client, len(self._workers)
+        records = Records(copy.copy(fit).examples(sample.take(slice(1))))
+        parts_in_a_lane = math.ceil(records.parts_for(self._rows) / lanes)
+        parts_each = min(parts_in_a_lane, PARTS_IN_A_SHARD)
+        count = lanes * math.ceil(parts_in_a_lane / parts_each)
+        encode = delayed(partial(tasks.encode, fit, self._target, left_out, count), traverse=False)
+        encoded = client.compute([encode(source, n) for n, source in enumerate(self._sources)])
+        shards = []
+        for number in range(count):
+            shares = [client.submit(getitem, each, number) for each in encoded]
+            home = {"workers": self._workers[number % lanes], "allow_other_workers": True}
+            shards.append(client.submit(tasks.mix, shares, [fit.seed, number], **home))
+        fit.unlabelled = sum(client.gather([client.submit(getitem, each, -1) for each in encoded]))
+        return Shards(client, shards, records, lanes, parts_each)

@@ -1,0 +1,109 @@
+"""What runs on the workers."""
+
+import copy
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import PackageNotFoundError, version
+from itertools import chain
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from distributed import get_worker
+
+from deltaprop.engine.examples import Examples
+from deltaprop.engine.layout import Numbers
+from deltaprop.ensemble.course import subset, teach_each
+from deltaprop.ensemble.fit import Fit
+from deltaprop.ensemble.member import Member
+from deltaprop.ensemble.spill import Records
+from deltaprop.tables.rows import Rows
+from deltaprop.tables.survey import Survey, merged, survey
+from deltaprop.tables.table import Table
+
+VERSION = version("deltaprop")
+TARGET = "\0target"  # a Dask frame's y, as a column among the others
+
+Source: TypeAlias = Callable[[], Iterator[Table]]
+"""Gives a stretch of the table in parts of Arrow arrays, wherever it is called."""
+
+
+def require_same_version(worker: str, found: object, ours: str) -> None:
+    if found != ours:
+        has = "no deltaprop" if isinstance(found, PackageNotFoundError) else f"deltaprop {found}"
+        raise ValueError(
+            f"The worker {worker} has {has}, and this is {ours}. Install the same on all."
+        )
+
+
+def read_partition(X: Any, y: Any, number: int) -> Iterator[Table]:
+    table = Rows.of(X, y).table
+    columns = {name: table.cells(name) for name in table.columns}
+    columns[TARGET] = pa.array(y, from_pandas=True)
+    if len(table):
+        table = replace(table, columns=columns, places=np.arange(len(table)))
+        yield table.from_source(number, "row {} of partition {}".format)
+
+
+def survey_source(read: Source, target: str, number: int) -> Survey | None:
+    parts = read()
+    for part in parts:
+        return survey(chain([part], parts), target, number).thinned(target)
+    return None
+
+
+def merge_surveys(surveys: list[Survey | None], target: str) -> Survey | None:
+    found = [each for each in surveys if each is not None]
+    return merged(found).thinned(target) if found else None
+
+
+def encode(
+    fit: Fit, target: str, left_out: Numbers, count: int, read: Source, number: int
+) -> list[Any]:
+    """A share of records for each shard, and then how many rows had no target."""
+    fit, piles = copy.copy(fit), []  # it counts, and Dask may run a task again
+    for part in read():
+        examples = fit.examples(Rows.within(part.excluding(left_out), target))
+        piles.append(Records(examples).pack(examples))
+    if not piles:
+        return [None] * count + [0]
+    records = np.concatenate(piles)
+    order = np.random.default_rng([fit.seed, number]).permutation(len(records))
+    shares = [records[order[(shard + number) % count :: count]] for shard in range(count)]
+    return [*shares, fit.unlabelled]
+
+
+def mix(shares: list[Numbers | None], seed: list[int]) -> Numbers:
+    records = np.concatenate([share for share in shares if share is not None])
+    mixed: Numbers = records[np.random.default_rng(seed).permutation(len(records))]
+    return mixed
+
+
+def describe(shard: Numbers) -> tuple[int, str]:
+    return len(shard), hashlib.sha256(shard.tobytes()).hexdigest()
+
+
+def with_parts(
+    records: Records,
+    cuts: list[slice],
+    work: Callable[..., Any],
+    arguments: Sequence[Any],
+    shards: list[Numbers],
+) -> Any:
+    return work([records.unpack(s[cut]) for s, cut in zip(shards, cuts, strict=True)], *arguments)
+
+
+def first(parts: list[Examples]) -> Examples:
+    return subset(parts[0], np.arange(parts[0].size()))
+
+
+def teach(
+    parts: list[Examples], members: list[Member], held: list[list[Numbers]], passes: int, ours: str
+) -> list[Member]:
+    worker = get_worker()
+    require_same_version(worker.address, VERSION, ours)
+    members = copy.deepcopy(members)  # Dask may run a task again
+    for part, folds in zip(parts, held, strict=True):
+        teach_each(members, part, folds, passes, worker.state.nthreads)
+    return members

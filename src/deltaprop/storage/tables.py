@@ -1,0 +1,106 @@
+"""A table model's part of a model file."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from deltaprop.ensemble.model import Curves, TableModel
+from deltaprop.ensemble.settings import Settings
+from deltaprop.rules.rule import FINITE, POSITIVE, whole_number
+from deltaprop.storage.container import Document, require
+from deltaprop.storage.networks import pack_network, unpack_network
+from deltaprop.storage.values import Packer, Unpacker
+from deltaprop.tables import dates
+from deltaprop.tables.categories import Vocabulary
+from deltaprop.tables.columns import Column, Hints
+from deltaprop.tables.encoding import Encoder, Input, Polyline, Squash
+from deltaprop.tables.targets import Scale
+
+
+def pack_table_model(model: TableModel, packer: Packer) -> Document:
+    members = enumerate(model.networks)
+    return {
+        "kind": model.kind,
+        "parameters": packer.pack_each(vars(model.settings)),
+        "target": model.target_name,
+        "classes": packer.pack(model.classes),
+        "scale": model.scale and packer.pack_each(model.scale._asdict()),
+        "unlabelled": model.unlabelled,
+        "encoder": _pack_encoder(model.encoder),
+        "networks": [pack_network(network, packer, f"member.{n}.") for n, network in members],
+        "curves": packer.pack_each(vars(model.curves)),
+    }
+
+
+def unpack_table_model(document: Document, unpacker: Unpacker) -> TableModel:
+    members = enumerate(document["networks"])
+    scale = document["scale"]
+    model = TableModel(
+        Settings(**unpacker.unpack_each(document["parameters"])),
+        _unpack_encoder(document["encoder"]),
+        document["target"],
+        unpacker.unpack(document["classes"]),
+        None if scale is None else _scale(**unpacker.unpack_each(scale)),
+        [unpack_network(each, unpacker, f"member.{n}.") for n, each in members],
+        Curves(**unpacker.unpack_each(document["curves"])),
+        whole_number("unlabelled", document["unlabelled"], least=0),
+    )
+    require(model.kind == document["kind"], "the target does not fit the kind")
+    require(model.classes is None or model.classes.ndim == 1, "the classes are not a list")
+    require(model.networks and (model.classes is None) != (scale is None), "a part is missing")
+    model.settings.hints()  # each refuses what prediction could not use
+    model.settings.threads()
+    cells = [each.cells for each in model.encoder.inputs]
+    for member in (network._model for network in model.networks):
+        grids = [0] * member.plain_inputs() + [grids[0].cells for grids in member.embedded]
+        require(grids == cells, "the columns do not fit the networks")
+        require(member.sizes[-1] == model.outputs(), "the outputs do not fit the target")
+    return model
+
+
+def _scale(mean: float, spread: float, lowest: float, highest: float, signed: bool) -> Scale:
+    require(math.isfinite(mean + spread), "the target's scale is not finite")
+    return Scale(float(mean), float(spread), float(lowest), float(highest), bool(signed))
+
+
+def _pack_encoder(encoder: Encoder) -> Document:
+    return {
+        "named": encoder.named,
+        "columns": [{"name": n} | dataclasses.asdict(c) for n, c in encoder.columns.items()],
+        "categories": {name: words.codes for name, words in encoder.vocabularies.items()},
+        "inputs": [each._asdict() | {"curve": each.curve._asdict()} for each in encoder.inputs],
+    }
+
+
+def _unpack_encoder(document: Document) -> Encoder:
+    columns = {each.pop("name"): Column(**each) for each in document["columns"]}
+    for name, column in columns.items():
+        Hints({name: column.kind}, column.decimal, column.date_order)
+        require(all(isinstance(text, str) for text in (name, column.unit or "")), "a bad column")
+    vocabularies = {
+        name: Vocabulary({text: whole_number("A code", code) for text, code in codes.items()})
+        for name, codes in document["categories"].items()
+    }
+    categories = {name for name, column in columns.items() if column.kind == "category"}
+    require(categories == set(vocabularies), "the categories do not fit the columns")
+    inputs = tuple(
+        Input(**each | {"curve": _curve(**each["curve"])}) for each in document["inputs"]
+    )
+    for each in inputs:
+        sides = dates.calendar(np.zeros(0)) if columns[each.column].kind == "date" else [""]
+        require(each.side in sides, "an input has an unknown side")
+    return Encoder(columns, vocabularies, inputs, bool(document["named"]))
+
+
+def _curve(**given: object) -> Squash | Polyline:
+    if "centre" in given:
+        return Squash(
+            FINITE.check("centre", given["centre"]), POSITIVE.check("spread", given["spread"])
+        )
+    xs, ys = points = np.array([given["xs"], given["ys"]], float)
+    require(points.ndim == 2 and points.size and np.isfinite(points).all(), "a curve has no points")
+    require((xs[1:] > xs[:-1]).all(), "a curve's points are out of order")
+    return Polyline(
+        tuple(xs.tolist()), tuple(ys.tolist()), FINITE.check("missing", given["missing"])
+    )
