@@ -63,10 +63,8 @@ def assert_close(ours, theirs):
     output=st.sampled_from(["softmax", "sigmoid", "linear"]),
 )
 def test_a_network(tmp_path, activation, sizes, dtype, density, output):
-    net, random = (
-        dp.Network(sizes, activation, output, dtype=dtype, density=density),
-        np.random.default_rng(0),
-    )
+    net = dp.Network(sizes, activation, output, dtype=dtype, density=density)
+    random = np.random.default_rng(0)
     net.biases = [random.normal(0, 0.3, size) for size in sizes[1:]]
     X = random.normal(size=(20, sizes[0])).astype(dtype)
     assert_close(run_onnx(net, tmp_path, {"X": X}), expected := net.predict(X))

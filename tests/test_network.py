@@ -60,10 +60,8 @@ def test_a_large_array_in_column_order_is_read_where_it_lies(monkeypatch, force_
 
 
 def test_a_row_gets_the_same_answer_alone_as_in_a_crowd():
-    net, X = (
-        dp.Network([40, 300, 7], "relu", "softmax"),
-        np.random.default_rng(0).normal(size=(3001, 40)),
-    )
+    net = dp.Network([40, 300, 7], "relu", "softmax")
+    X = np.random.default_rng(0).normal(size=(3001, 40))
     together = net.predict(X)
     for count in (0, 1, 2, 3, 65, 700):
         assert_array_equal(net.predict(X[:count]), together[:count])
@@ -72,10 +70,8 @@ def test_a_row_gets_the_same_answer_alone_as_in_a_crowd():
 
 def test_threads_can_predict_from_one_network_at_once():
     net, X = dp.Network([40, 300, 7]), np.random.default_rng(0).normal(size=(2000, 40))
-    expected, parts = (
-        net.predict(X),
-        [slice(start, start + n) for start in range(100) for n in (1, 50, 1900)],
-    )
+    expected = net.predict(X)
+    parts = [slice(start, start + n) for start in range(100) for n in (1, 50, 1900)]
     with ThreadPoolExecutor(4) as pool:
         for part, result in zip(
             parts, pool.map(lambda part: net.predict(X[part]), parts), strict=True

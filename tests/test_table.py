@@ -41,10 +41,8 @@ def test_other_frames_give_the_same_model(table_models, customers, convert):
 
 
 def test_columns_match_by_name(table_models, customers):
-    model, jumbled = (
-        table_models[0],
-        customers.iloc[:, :0:-1].rename(columns=lambda n: f" {n.upper()}"),
-    )
+    model = table_models[0]
+    jumbled = customers.iloc[:, :0:-1].rename(columns=lambda n: f" {n.upper()}")
     assert (model.predict(customers.to_dict("records")) == model.predict(customers)).all()
     with pytest.warns(UserWarning, match="knows none of the categories in 'city'"):
         model.predict(customers.assign(city=3))
@@ -122,10 +120,8 @@ def test_the_scale_of_the_weights_does_not_matter(customers):
 
 def test_fifty_thousand_categories():
     codes = RANDOM(0).permutation(150_000) % 50_000
-    X, y = (
-        pd.DataFrame({"shop": [f"s{code}" for code in codes]}),
-        RANDOM(1).normal(size=50_000)[codes],
-    )
+    X = pd.DataFrame({"shop": [f"s{code}" for code in codes]})
+    y = RANDOM(1).normal(size=50_000)[codes]
     assert dp.TableRegressor(0.01, epochs=5, random_state=0).fit(X, y).score(X, y) > 0.7
 
 

@@ -107,11 +107,9 @@ def test_a_network_is_trained_by_one_caller_at_a_time(blobs):
 
 
 def test_a_weight_of_two_is_a_repeated_example(blobs):
-    (X, labels), weighted, repeated = (
-        blobs,
-        classifier(dtype="float64"),
-        classifier(dtype="float64"),
-    )
+    X, labels = blobs
+    weighted = classifier(dtype="float64")
+    repeated = classifier(dtype="float64")
     counts = np.arange(600) % 3
     weighted.train(X, labels, dp.SGD(), "full", 5, sample_weight=counts)
     repeated.train(X.repeat(counts, axis=0), labels.repeat(counts), dp.SGD(), "full", 5)

@@ -68,7 +68,8 @@ def build_model(
 
 def connect(model: Model, masks: Any, density: Any = 1, random: Any = None) -> Model:
     """Keep only the connections that `masks` names, or a random share `density` of them."""
-    shapes, layers = list(pairwise(model.sizes)), "layers of weights"
+    shapes = list(pairwise(model.sizes))
+    layers = "layers of weights"
     if not (masks is None or isinstance(masks, list | tuple)):
         raise TypeError("masks must be a list with None or an array of booleans for each layer")
     given = per_layer("masks", masks, len(shapes), layers)
@@ -99,26 +100,20 @@ def _random_mask(shape: Sequence[int], density: float, random: np.random.Generat
     """Every unit gets as many inputs as the next, to within one, and none goes without."""
     fan_in, fan_out = shape
     totals = np.round(np.arange(fan_out + 1) * density * fan_in)
-    return random.permuted(
-        np.arange(fan_in)[:, np.newaxis] < np.maximum(np.diff(totals), 1), axis=0
-    )
+    counts = np.maximum(np.diff(totals), 1)
+    return random.permuted(np.arange(fan_in)[:, np.newaxis] < counts, axis=0)
 
 
 def randomise(model: Model, random: np.random.Generator) -> None:
     """Draw weights that, from inputs of unit variance, put each sum where its unit is lively."""
-    layers = zip(
-        model.activations, model.parameters.weights(), model.parameters.biases(), strict=True
-    )
-    for layer, (activation, (weights,), biases) in enumerate(layers):
-        mean, spread = activation.start()
-        fan_in = (
-            len(weights) if model.masks is None else -model.masks.weights()[layer][0].sum(axis=0)
-        )
+    for layer, (weights, biases) in enumerate(zip(model.weights(), model.biases(), strict=True)):
+        mean, spread = model.activations[layer].start()
+        fan_in = len(weights) if model.masks is None else model.present(layer).sum(axis=0)
         bound = spread * np.sqrt(3 / np.maximum(fan_in, 1))
         for rows in np.array_split(weights, weights.size // 2**20 + 1):  # bounds the float64 copy
             rows[:] = random.uniform(-1, 1, rows.shape) * bound
         if model.masks is not None:
-            weights[model.masks.weights()[layer][0] == 0] = 0
+            weights[~model.present(layer)] = 0
         biases[:] = mean if model.bias else 0
     if model.embedded:  # all zeros would leave a rectifier with no slope to start on
         table = model.parameters.parts()["table"]
@@ -127,4 +122,4 @@ def randomise(model: Model, random: np.random.Generator) -> None:
     if model.bias and isinstance(output, Sigmoid) and outputs > 2:
         # Of many targets, most are usually 0. Outputs that start at ½ all dive at once, overshoot,
         # and stick where the sigmoid is flat. So they start at 1 / outputs, or 0.1 at least.
-        model.parameters.biases()[-1][:] = -math.log(min(outputs, 10) - 1) / output.gamma
+        model.biases()[-1][:] = -math.log(min(outputs, 10) - 1) / output.gamma

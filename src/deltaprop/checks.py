@@ -26,9 +26,8 @@ def check_examples(
     inputs = as_inputs(model, X, "X" + suffix)
     if not inputs.shape[0]:
         raise ValueError(f"X{suffix} has no rows")
-    if isinstance(inputs, np.ndarray) and (
-        inputs.size < LARGE or not reader.finite(inputs, threads)
-    ):
+    dense = isinstance(inputs, np.ndarray)
+    if dense and not (inputs.size >= LARGE and reader.finite(inputs, threads)):
         require_finite(inputs, model.dtype, "X" + suffix)
     targets = _as_targets(model, T, inputs.shape[0], "T" + suffix)
     return Examples(inputs, targets, None if weights is None else as_weights(weights, len(targets)))
@@ -76,7 +75,8 @@ def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:
 def _require_sound(X: Any, name: str) -> None:
     """Check a CSR or CSC matrix's indices. SciPy's own check takes far longer on one row."""
     lines, length = X.shape if X.format == "csr" else X.shape[::-1]
-    starts, stored = X.indptr, min(len(X.indices), len(X.data))
+    starts = X.indptr
+    stored = min(len(X.indices), len(X.data))
     whole = len(starts) == lines + 1 and 0 == starts[0] <= starts[-1] <= stored
     used = X.indices[: starts[-1]]
     in_range = not used.size or 0 <= used.min() <= used.max() < length
@@ -105,22 +105,17 @@ def require_finite(values: Any, dtype: DType, name: str) -> None:
         return  # the usual case, in one pass and no memory
     height = max(LARGE // numbers.shape[1], 1)
     for top in range(0, len(numbers), height):
-        for row, column in np.argwhere(
-            ~(np.abs(numbers[top : top + height]) <= np.float64(largest))
-        )[:1]:
-            value, row = numbers[top + row, column], top + row
-            if not isinstance(values, np.ndarray):
-                row, column = (
-                    np.searchsorted(values.indptr, column, "right") - 1,
-                    values.indices[column],
-                )
-            what = "NaN" if np.isnan(value) else value
-            advice = (
-                f"is too large for {dtype}"
-                if np.isfinite(value)
-                else "must be filled in or removed"
-            )
-            raise ValueError(f"{name} has {what} at row {row}, column {column}, which {advice}")
+        wrong = ~(np.abs(numbers[top : top + height]) <= np.float64(largest))
+        if not wrong.any():
+            continue
+        row, column = np.argwhere(wrong)[0] + (top, 0)
+        value = numbers[row, column]
+        if not isinstance(values, np.ndarray):
+            row, column = values.indptr.searchsorted(column, "right") - 1, values.indices[column]
+        found = f"{name} has {'NaN' if np.isnan(value) else value} at row {row}, column {column}"
+        if np.isfinite(value):
+            raise ValueError(f"{found}, which is too large for {dtype}")
+        raise ValueError(f"{found}, which must be filled in or removed")
 
 
 def as_weights(sample_weight: Any, count: int) -> Numbers:

@@ -1,6 +1,7 @@
 """Where a network's units and connections go in a picture, and that as SVG for a notebook."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,8 @@ import numpy as np
 from deltaprop.engine.layout import Model, Numbers
 
 MOST_UNITS = 14  # that are drawn in one layer
-POSITIVE, NEGATIVE, INK = (
-    "#0072B2",
-    "#D55E00",
-    "#22303C",
-)  # Okabe and Ito's, which all eyes tell apart
+POSITIVE, NEGATIVE = "#0072B2", "#D55E00"  # Okabe and Ito's, which all eyes tell apart
+INK = "#22303C"
 
 
 class Node(NamedTuple):
@@ -65,39 +63,38 @@ def _paint(strength: float) -> str:
 def draw(model: Model, values: Sequence[Numbers] | None = None) -> Diagram:
     """Of a wide layer, the units with the largest values are drawn, or else the largest weights."""
     model.cut_absent_connections()
-    weights, layers, captions = [planes[0] for planes in model.parameters.weights()], [], []
-    largest = max(np.abs(np.nan_to_num(numbers)).max() for numbers in values or [np.ones(1)]) or 1
-    for layer, size in enumerate(model.sizes):
-        numbers = np.zeros(size) if values is None else np.nan_to_num(values[layer])
-        weighty = np.abs(weights[layer] if layer < len(weights) else weights[-1].T).sum(axis=1)
-        units = np.sort(np.lexsort((-weighty, -np.abs(numbers)))[:MOST_UNITS]).tolist()
-        shares = numbers / largest
-        heights = (np.arange(len(units)) + 0.5) / len(units)
-        layers.append(
-            [Node(layer, j, h, numbers[j], shares[j]) for j, h in zip(units, heights, strict=True)]
-        )
-        count = f"{len(units)} of {size:,}" if len(units) < size else str(size)
-        rule = type(model.activations[layer - 1]).__name__ if layer else "units"
-        captions.append((layer_name(model, layer), f"{count} {rule}"))
-    links = []
-    for layer, matrix in enumerate(weights):
-        connected = present(model, layer)
-        pairs = [
-            (a, b) for a in layers[layer] for b in layers[layer + 1] if connected[a.unit, b.unit]
-        ]
-        shown = np.nan_to_num([matrix[a.unit, b.unit] for a, b in pairs])
-        largest = np.abs(shown).max(initial=0) or 1
-        links += [
-            Link(*pair, w, w / largest) for pair, w in zip(pairs, shown.tolist(), strict=True)
-        ]
-    return Diagram([node for layer in layers for node in layer], links, captions)
+    values = [np.nan_to_num(numbers) for numbers in values or map(np.zeros, model.sizes)]
+    largest = max(np.abs(numbers).max() for numbers in values) or 1
+    layers = [_nodes(model, layer, numbers, largest) for layer, numbers in enumerate(values)]
+    links = [link for below, above in pairwise(layers) for link in _links(model, below, above)]
+    captions = [_caption(model, layer, len(nodes)) for layer, nodes in enumerate(layers)]
+    return Diagram([node for nodes in layers for node in nodes], links, captions)
 
 
-def present(model: Model, layer: int) -> Numbers:
-    """Which of a layer's connections exist."""
-    if model.masks is None:
-        return np.broadcast_to(True, model.sizes[layer : layer + 2])
-    return np.asarray(model.masks.weights()[layer][0] != 0)
+def _nodes(model: Model, layer: int, values: Numbers, largest: float) -> list[Node]:
+    weights = model.weights()
+    weighty = np.abs(weights[layer] if layer < len(weights) else weights[-1].T).sum(axis=1)
+    units = np.sort(np.lexsort((-weighty, -np.abs(values)))[:MOST_UNITS]).tolist()
+    return [
+        Node(layer, unit, (place + 0.5) / len(units), values[unit], values[unit] / largest)
+        for place, unit in enumerate(units)
+    ]
+
+
+def _links(model: Model, below: list[Node], above: list[Node]) -> list[Link]:
+    layer = below[0].layer
+    weights, present = model.weights()[layer], model.present(layer)
+    pairs = [(a, b) for a in below for b in above if present[a.unit, b.unit]]
+    shown = np.nan_to_num([weights[a.unit, b.unit] for a, b in pairs])
+    largest = np.abs(shown).max(initial=0) or 1
+    return [Link(*pair, w, w / largest) for pair, w in zip(pairs, shown.tolist(), strict=True)]
+
+
+def _caption(model: Model, layer: int, drawn: int) -> tuple[str, str]:
+    size = model.sizes[layer]
+    count = f"{drawn} of {size:,}" if drawn < size else str(size)
+    rule = type(model.activations[layer - 1]).__name__ if layer else "units"
+    return layer_name(model, layer), f"{count} {rule}"
 
 
 def layer_name(model: Model, layer: int) -> str:

@@ -1,11 +1,13 @@
 """Backpropagation against finite differences, for people who write their own activation."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deltaprop import building, checks, diagram
+from deltaprop import building, checks
+from deltaprop.engine.layout import Model, Numbers
 from deltaprop.engine.reader import Reader
 from deltaprop.network import Network, require_network
 
@@ -45,47 +47,50 @@ def check_gradients(net: Network, X: ArrayLike, T: ArrayLike) -> GradientCheck:
     A wrong derivative spoils the gradients of all layers below it, so the highest that disagrees
     is the one reported. `Threshold` always does, as its slope is a stand-in.
     """
-    given, (*hidden, output) = require_network(net)._model, net.activations
+    given = require_network(net)._model
+    reader, random = Reader(_in_float64(given)), np.random.default_rng(0)
+    examples = checks.check_examples(reader, X, T)
+    examples = examples._replace(rows=random.permutation(examples.size())[:MOST_ROWS])
+    error, by_weight, by_bias = reader.derivatives(examples, 1)
+    if not np.isfinite(error):
+        raise ValueError(f"The error is {error}, so it has no gradient. Scale the inputs down.")
+
+    def slope(array: Numbers, place: tuple[int, ...], nudge: float) -> float:
+        before = array[place]
+        array[place] += nudge
+        after = reader.error(examples, 1)
+        array[place] = before
+        return (after - error) / nudge
+
+    def compare(
+        name: str, array: Numbers, gradients: Numbers, exists: Numbers
+    ) -> Iterator[GradientCheck]:
+        scale = np.abs(gradients).max() + 1e-4 * max(abs(error), 1e-4)
+        for index in random.permutation(np.argwhere(exists))[:MOST_CHECKED].tolist():
+            low, high = sorted(slope(array, tuple(index), nudge) for nudge in (-NUDGE, NUDGE))
+            ours, measured = float(gradients[tuple(index)]), (low + high) / 2
+            if high - low > TOLERANCE * scale:  # at a kink, any slope between the sides' will do
+                measured = min(max(ours, low), high)
+            difference = np.nan_to_num(abs(ours - measured) / scale, nan=np.inf)
+            yield GradientCheck(float(difference), f"{name}{index}", ours, measured)
+
+    weights, biases = reader.model.weights(), reader.model.biases()
+    found = [GradientCheck(0.0, "", 0.0, 0.0)]
+    for n in reversed(range(len(weights))):
+        has_bias = np.full(len(biases[n]), given.bias)
+        found += compare(f"weights[{n}]", weights[n], by_weight[n], given.present(n))
+        found += compare(f"biases[{n}]", biases[n], by_bias[n], has_bias)
+        if not all(found):
+            break
+    return max(found, key=float)
+
+
+def _in_float64(given: Model) -> Model:
+    *hidden, output = given.activations
     model = building.build_model(
-        net.sizes, hidden, output, net.loss, given.bias, "float64", given.embedded
+        given.sizes, hidden, output, given.loss, given.bias, "float64", given.embedded
     )
     given.cut_absent_connections()
     for name, part in model.parameters.parts().items():
         part[:] = given.parameters.parts()[name]
-    reader, random = Reader(model), np.random.default_rng(0)
-    examples = checks.check_examples(reader, X, T)
-    examples = examples._replace(rows=random.permutation(examples.size())[:MOST_ROWS])
-    error, *gradients = reader.derivatives(examples, 1)
-
-    if not np.isfinite(error):
-        raise ValueError(f"The error is {error}, so it has no gradient. Scale the inputs down.")
-
-    def slope(array: np.ndarray, place: tuple[int, ...], nudge: float) -> float:
-        before, array[place] = array[place], array[place] + nudge
-        after, array[place] = reader.error(examples, 1), before
-        return (after - error) / nudge
-
-    worst = GradientCheck(0.0, "", 0.0, 0.0)
-    for layer in reversed(range(len(net.activations))):
-        groups = [("weights", model.parameters.weights(), diagram.present(given, layer))]
-        groups += [
-            ("biases", model.parameters.biases(), np.ones(net.sizes[layer + 1]))
-        ] * given.bias
-        for (name, arrays, exists), found in zip(groups, gradients, strict=False):
-            scale = np.abs(found[layer]).max() + 1e-4 * max(abs(error), 1e-4)
-            for place in map(
-                tuple, random.permutation(np.argwhere(exists))[:MOST_CHECKED].tolist()
-            ):
-                low, high = sorted(slope(arrays[layer][0], place, h) for h in (-NUDGE, NUDGE))
-                ours, measured = float(found[layer][place]), (low + high) / 2
-                if (
-                    high - low > TOLERANCE * scale
-                ):  # at a kink, any slope between the sides' will do
-                    measured = min(max(ours, low), high)
-                difference = np.nan_to_num(abs(ours - measured) / scale, nan=np.inf)
-                if difference > worst.difference:
-                    where = f"{name}[{layer}]{list(place)}"
-                    worst = GradientCheck(float(difference), where, ours, measured)
-        if not worst:
-            break
-    return worst
+    return model

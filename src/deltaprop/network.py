@@ -4,7 +4,7 @@ import copy
 import math
 import threading
 from collections.abc import Callable, Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -59,9 +59,8 @@ class Network:
         seed: int | None = 0,
         density: float | Sequence[float] = 1.0,
     ) -> None:
-        random = np.random.default_rng(
-            None if seed is None else whole_number("seed", seed, least=0)
-        )
+        seed = None if seed is None else whole_number("seed", seed, least=0)
+        random = np.random.default_rng(seed)
         model = building.build_model(sizes, activation, output, loss, bias, dtype)
         model = building.connect(model, masks, density, random)
         building.randomise(model, random)
@@ -116,7 +115,7 @@ class Network:
         """For each layer, the live weights, of shape (fan_in, fan_out)."""
         self._model.cut_absent_connections()
         self._model.parameters.exposed = True
-        return LayerViews("weights", [planes[0] for planes in self._model.parameters.weights()])
+        return LayerViews("weights", self._model.weights())
 
     @weights.setter
     def weights(self, layers: Sequence[ArrayLike]) -> None:
@@ -125,7 +124,7 @@ class Network:
     @property
     def biases(self) -> LayerViews:
         """For each layer, the live biases. With `bias=False` they are read-only zeros."""
-        views = [planes[0] for planes in self._model.parameters.biases()]
+        views = self._model.biases()
         for view in views:
             view.flags.writeable = self._model.bias
         return LayerViews("biases", views)
@@ -137,9 +136,7 @@ class Network:
     @property
     def masks(self) -> list[Numbers]:
         """For each layer, a copy of which connections are present."""
-        if self._model.masks is None:
-            return [np.ones(weights.shape, bool) for weights in self.weights]
-        return [planes[0] != 0 for planes in self._model.masks.weights()]
+        return [self._model.present(layer).copy() for layer in range(len(self.activations))]
 
     def train(
         self,
@@ -186,7 +183,8 @@ class Network:
         Raises:
             DivergenceError: The error ran away. The weights are left finite.
         """
-        model, optimizer = self._model, Adam() if optimizer is None else optimizer
+        model = self._model
+        optimizer = Adam() if optimizer is None else optimizer
         if not isinstance(optimizer, Optimizer):
             raise TypeError(
                 f"optimizer must be SGD(...), Adam(...) or RProp(...), not {optimizer!r}"
@@ -204,26 +202,10 @@ class Network:
             clip=None if clip is None else POSITIVE.check("clip", clip),
             threads=threads,
         )
-        target = (
-            -math.inf if target_error is None else NOT_NEGATIVE.check("target_error", target_error)
-        )
-        if not (
-            validation is None or (isinstance(validation, tuple | list) and len(validation) == 2)
-        ):
-            raise TypeError("validation must be a pair (X, T)")
-        if not (callback is None or callable(callback)):
-            raise TypeError(f"callback must be a function of the history, not {callback!r}")
-        watcher = training.Watcher(
-            self._reader,
-            checks.check_examples(
-                self._reader, *validation, threads=threads, suffix=" of validation"
-            )
-            if validation
-            else None,
-            None if patience is None else whole_number("patience", patience),
-            callback,
-            method.threads,
-        )
+        target = -math.inf
+        if target_error is not None:
+            target = NOT_NEGATIVE.check("target_error", target_error)
+        watcher = self._watcher(validation, patience, callback, threads)
         epochs = whole_number("epochs", epochs)
         if self._training.locked():
             raise RuntimeError("This network is already being trained")
@@ -231,9 +213,23 @@ class Network:
             if self._learner is None or self._learner.optimizer != optimizer:
                 self._learner = Learner(model, optimizer)
             self._learner.optimizer = optimizer  # a loaded one only names a user's schedule
+            examples = examples.laid_out()
             return training.train(
-                self._learner, examples.laid_out(), method, epochs, watcher, target, progress
+                self._learner, examples, method, epochs, watcher, target, progress
             )
+
+    def _watcher(
+        self, validation: Any, patience: int | None, callback: Any, threads: int | None
+    ) -> training.Watcher:
+        if not (callback is None or callable(callback)):
+            raise TypeError(f"callback must be a function of the history, not {callback!r}")
+        if validation is not None:
+            if not (isinstance(validation, tuple | list) and len(validation) == 2):
+                raise TypeError("validation must be a pair (X, T)")
+            X, T = validation
+            validation = checks.check_examples(self._reader, X, T, None, threads, " of validation")
+        patience = None if patience is None else whole_number("patience", patience)
+        return training.Watcher(self._reader, validation, patience, callback, threads)
 
     def predict(self, X: ArrayLike, threads: int | None = None) -> Numbers:
         """The output activations, of shape (examples, outputs)."""
@@ -263,9 +259,8 @@ class Network:
         momentum, would make at this `rate`: by default the last SGD's, or else SGD's own default.
         """
         target = np.asarray(t)
-        examples = checks.check_examples(
-            self._reader, x, target if target.ndim == 2 else target[np.newaxis]
-        )
+        targets = target if target.ndim == 2 else target[np.newaxis]
+        examples = checks.check_examples(self._reader, x, targets)
         if examples.size() != 1:
             raise ValueError(f"explain takes one example, not {examples.size()}")
         last = self._learner and self._learner.optimizer

@@ -32,14 +32,11 @@ class ProgressBar:
         screen = console.Console(stderr=True)
         if not (screen.is_jupyter or (sys.stderr and sys.stderr.isatty())):
             return None
-        columns = (
+        bar = progress.Progress(
             "Epoch",
             progress.MofNCompleteColumn(),
             progress.BarColumn(),
             "{task.fields[note]}",
-        )
-        bar = progress.Progress(
-            *columns,
             progress.TimeRemainingColumn(),
             console=screen,
             auto_refresh=False,

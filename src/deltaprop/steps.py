@@ -35,9 +35,9 @@ class Step:
         """From the input on, whose δ is given as 0."""
         if what not in ("activation", "delta"):
             raise ValueError(f"Choose 'activation' or 'delta', not {what!r}")
-        return (
-            [0 * self.inputs, *self.deltas] if what == "delta" else [self.inputs, *self.activations]
-        )
+        if what == "delta":
+            return [0 * self.inputs, *self.deltas]
+        return [self.inputs, *self.activations]
 
     def __repr__(self) -> str:
         return narrate(self)

@@ -98,7 +98,9 @@ class Watcher(Supervisor):
         callback: Callable[[History], object] | None,
         threads: int | None,
     ) -> None:
-        self.reader, self.validation, self.patience = reader, validation, patience
+        self.reader = reader
+        self.validation = validation
+        self.patience = patience
         self.callback, self.threads = callback, threads
         self.watches_each_epoch = validation is not None or callback is not None
         self.best = Snapshot(reader.model) if validation and patience else None
@@ -131,9 +133,12 @@ def train(
     target_error: float = -math.inf,
     progress: bool = False,
 ) -> History:
-    history, model, lesson = History(), learner.model, Lesson(learner, examples, method)
+    history = History()
+    model = learner.model
+    lesson = Lesson(learner, examples, method)
     errors, reader = history.errors, None
-    bar, sound = ProgressBar(epochs, progress), Snapshot(model)
+    bar = ProgressBar(epochs, progress)
+    sound = Snapshot(model)
 
     def report(further_epochs: float = 0) -> None:
         bar.show(len(errors) + further_epochs, errors)

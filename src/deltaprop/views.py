@@ -15,11 +15,11 @@ class LayerViews(list[Numbers]):
         self._name = name
 
     def __setitem__(self, index: Any, given: Any) -> None:
-        views, layers = (
-            (self[index], given) if isinstance(index, slice) else ([self[index]], [given])
-        )
-        arrays = [np.array(layer, view.dtype) for view in self[:1] for layer in layers]
-        needed, found = [view.shape for view in views], [array.shape for array in arrays]
+        several = isinstance(index, slice)
+        views = self[index] if several else [self[index]]
+        arrays = [np.array(layer, self[0].dtype) for layer in (given if several else [given])]
+        needed = [view.shape for view in views]
+        found = [array.shape for array in arrays]
         if found != needed:
             raise ValueError(f"These {self._name} must have shapes {needed}, not {found}")
         for view, array in zip(views, arrays, strict=True):

@@ -27,9 +27,8 @@ def run(report: Path | None) -> None:
     _xor(console)
     trial, history = _digits(console)
     path = report or Path(tempfile.mkdtemp(prefix="deltaprop-"), "digits.html")
-    write_report(
-        trial, path, "of handwritten digits that it never saw", trial.score.rows, True, history
-    )
+    which = "of handwritten digits that it never saw"
+    write_report(trial, path, which, trial.score.rows, held_out=True, history=history)
     console.print(f"A report on it is in {path}", markup=False, soft_wrap=True)
 
 
@@ -87,6 +86,5 @@ def _picture(pixels: Numbers) -> str:
 
 
 def _verdict(answer: int, truth: int) -> str:
-    return f"   reads [bold]{answer}[/] " + (
-        "[green]✓[/]" if answer == truth else f"[red]✗ {truth}[/]"
-    )
+    mark = "[green]✓[/]" if answer == truth else f"[red]✗ {truth}[/]"
+    return f"   reads [bold]{answer}[/] {mark}"

@@ -39,7 +39,8 @@ def _beside_target(table: Table, target: str, hints: Hints) -> dict[str, Column]
         raise ValueError("No row has a target.")
     inputs = rows.table if labelled.all() else rows.table.take(np.flatnonzero(labelled))
     columns = Interpreter(inputs, hints).decide(truth[labelled])
-    name, task = table.find(target), "classification" if classify else "regression"
+    name = table.find(target)
+    task = "classification" if classify else "regression"
     columns[name] = Column(Interpreter(table, hints).guess(name), f"the target, for {task}: {why}")
     return {name: columns[name] for name in table.columns}
 

@@ -80,7 +80,8 @@ class Learning:
     def parameters(self) -> dict[str, Any]:
         """As the estimators name them."""
         given = asdict(self)
-        given["n_jobs"], given["random_state"] = given.pop("threads"), given.pop("seed")
+        given["n_jobs"] = given.pop("threads")
+        given["random_state"] = given.pop("seed")
         if (layers := given.pop("layers")) is not None:
             sizes = layers.replace(",", " ").split()
             if not all(size.isdecimal() for size in sizes):

@@ -46,7 +46,8 @@ def explain(model: Path, file: Path, number: int, target: str | None, reading: R
     truth, verdict = _judge(opened, row, answers)
     lines = [f"Row {number} ({row.where(0)}). {verdict}", ""]
     if isinstance(subject, TableSubject):
-        count, settings = len(subject.networks), subject.model.settings
+        count = len(subject.networks)
+        settings = subject.model.settings
         which = f"the first of its {count} networks" if count > 1 else "the network"
         units = ", with the target standardised" if subject.classes is None else ""
         lines += _pushes(subject, opened.inputs(row), inputs[0], int(answers.argmax()))

@@ -25,7 +25,8 @@ def read_target(
     table: Table, target: str, hints: Hints, task: str | None = None
 ) -> tuple[Rows, bool, str]:
     """The rows with their target set apart, whether to classify, and why."""
-    rows, name = Rows.within(table, target), table.find(target)
+    rows = Rows.within(table, target)
+    name = table.find(target)
     if name in map(table.find, hints.kinds):
         raise ValueError("--as is for the inputs. For the target, give --task.")
     classify, why = task == "classification", "as asked"
@@ -69,7 +70,8 @@ def _one_spelling_each(y: Numbers) -> Numbers:
     codes, distinct = pd.factorize(y)
     if len(distinct) > 10 * MOST_CLASSES or not all(isinstance(t, str) for t in distinct):
         return y
-    counts, groups = np.bincount(codes[codes >= 0]), defaultdict(list)
+    counts = np.bincount(codes[codes >= 0])
+    groups = defaultdict(list)
     for place in np.argsort(-counts, kind="stable"):
         groups[key(distinct[place])].append(place)
     labels = np.array([*(text.strip() for text in distinct), None], object)

@@ -83,7 +83,8 @@ class Job:
         """A fit that knows its columns, the rows that it knows them from, and those held out."""
         rows, classify, why = read_target(found.table, self.target, settings.hints(), self.task)
         is_held = hold_out(rows.y, classify, self.holdout, self.learning.seed)
-        learned, held = rows.take(np.flatnonzero(~is_held)), rows.take(np.flatnonzero(is_held))
+        learned = rows.take(np.flatnonzero(~is_held))
+        held = rows.take(np.flatnonzero(is_held))
         fit = Fit(settings, learned, classify, np.random.RandomState(self.learning.seed))
         say(f"{found.rows:,} rows, of which {len(held.y):,} are held out for the score.\n")
         say(describe(fit.model.encoder.columns, SHOWN_COLUMNS))
@@ -94,7 +95,8 @@ class Job:
         return fit, learned, held
 
     def _train(self, fit: Fit, run: Run) -> TableModel:
-        checkpoint, recipe = self._open_checkpoint(run), run.recipe
+        checkpoint = self._open_checkpoint(run)
+        recipe = run.recipe
         shape = "-".join(map(str, recipe.sizes))
         networks = f"{recipe.members} networks" if recipe.members > 1 else "a network"
         say(f"Training {networks} of {shape} units until epoch {recipe.epochs:,} at most.")

@@ -52,7 +52,8 @@ def _parts(opened: Opened) -> Iterator[Table]:
 
 
 def _predictions(opened: Opened, keep: list[str]) -> Iterator[dict[str, Any]]:
-    subject, count = opened.subject, opened.subject.outputs()
+    subject = opened.subject
+    count = opened.subject.outputs()
     labels = pa.array([] if subject.classes is None else map(str, subject.classes), pa.string())
     names = ["prediction"] if count == 1 else [f"prediction_{n + 1}" for n in range(count)]
     names += [f"probability_{label}" for label in labels]

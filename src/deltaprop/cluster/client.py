@@ -47,7 +47,8 @@ class Cluster:
         self._rows = 0
 
     def survey(self) -> Survey:
-        look, merge = delayed(tasks.survey_source), delayed(tasks.merge_surveys)
+        look = delayed(tasks.survey_source)
+        merge = delayed(tasks.merge_surveys)
         pending = [look(source, self._target, n) for n, source in enumerate(self._sources)]
         while len(pending) > 1:
             firsts = range(0, len(pending), MERGED_AT_ONCE)

@@ -52,7 +52,8 @@ class Tour(Course):
 
     def __init__(self, parts: Shards, members: int, threads: int, validated: bool) -> None:
         super().__init__(parts, members, threads, validated)
-        self._shards, self._groups = parts, min(members, parts.lanes)
+        self._shards = parts
+        self._groups = min(members, parts.lanes)
         self._in_a_lane = len(parts) // parts.lanes
         self._stay = min(self._groups, self._in_a_lane)  # parts, so a round is as long as ever
         self.turns_in_an_epoch = self._in_a_lane * self._groups

@@ -25,7 +25,9 @@ class Cutter:
     """Cuts operands for one member of a team, and owns the space that they are copied to."""
 
     def __init__(self, dtype: DType) -> None:
-        self.lanes, self.itemsize, self.scratch = host.lanes(dtype), dtype.itemsize, zeros(0, dtype)
+        self.lanes = host.lanes(dtype)
+        self.itemsize = dtype.itemsize
+        self.scratch = zeros(0, dtype)
 
     def blocks(
         self, right: Numbers, tall: bool, rows: int, examples: range | None = None
@@ -42,11 +44,8 @@ class Cutter:
                 panels = self._panels(count, *part.shape)
                 yield Block(columns, [pack(examples, part, panels)], panels)
             else:
-                yield Block(
-                    columns,
-                    [],
-                    part.reshape(len(part), count, part.shape[1] // count).swapaxes(0, 1),
-                )
+                in_place = part.reshape(len(part), count, part.shape[1] // count)
+                yield Block(columns, [], in_place.swapaxes(0, 1))
 
     def transposed_blocks(self, right: Numbers) -> Iterator[Block]:
         """Cut the transpose of `right`."""

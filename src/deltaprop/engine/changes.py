@@ -27,7 +27,8 @@ def descend(me: Member, layer: int) -> Calls:
         yield from _descend_rows(me, layer, examples, me.work.ones, BIASES)
     if layer == 0 and me.work.table_descents is not None:
         deltas = me.layers[0].deltas[:, me.model.plain_inputs() :]
-        mine, descent = me.portions.passing(0)[0], me.work.table_descents[me.rank, 0]
+        mine = me.portions.passing(0)[0]
+        descent = me.work.table_descents[me.rank, 0]
         yield lookup.add_lookup_descent(mine, me.places(), me.work.grids, deltas, descent)
 
 
@@ -35,7 +36,8 @@ def _descend_rows(
     me: Member, layer: int, examples: range, inputs: Numbers | Sparse, some: slice
 ) -> Calls:
     """Change these weights at once if their descent is whole; if not, add to it."""
-    deltas, shares = me.layers[layer + 1].deltas, me.work.descents.get(layer)
+    deltas = me.layers[layer + 1].deltas
+    shares = me.work.descents.get(layer)
     height = 1 if some == BIASES else some.stop - some.start
     tall = height > 1 and len(examples) > 1 and not isinstance(inputs, Sparse)
     for columns, preparation, panels in me.cutter.blocks(deltas, tall, height, examples):
@@ -80,7 +82,8 @@ def learns_in_one_sweep(me: Member, layer: int) -> bool:
 def learn_example(me: Member, layer: int) -> Calls:
     """This layer's δs and the change of its weights together, when a step has one example."""
     examples, some = me.portions.passing(layer)
-    here, above = me.layers[layer].part(some), me.layers[layer + 1].deltas
+    here = me.layers[layer].part(some)
+    above = me.layers[layer + 1].deltas
     biases = me.block(layer, BIASES, slice(None if me.has_biases(layer, some) else 0))
     if not (listed := me.work.connections.get(layer)):
         yield single.learn_example(examples, here, above, me.block(layer, some), biases)

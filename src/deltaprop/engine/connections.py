@@ -15,7 +15,8 @@ class Connections:
     def __init__(self, model: Model, memory: Planes, layer: int) -> None:
         assert model.masks is not None
         fan_in, fan_out = model.sizes[layer : layer + 2]
-        mask, width = model.masks.layers[layer][0], padded(fan_out, model.dtype)
+        mask = model.masks.layers[layer][0]
+        width = padded(fan_out, model.dtype)
         present_first = np.argsort(mask[:fan_in] == 0, axis=0, kind="stable")
         self.sources = np.ascontiguousarray(present_first[: model.most_inputs[layer]], np.int32)
         self._places = np.vstack([self.sources, np.full(width, -1)]), np.arange(width)

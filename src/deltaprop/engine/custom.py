@@ -15,12 +15,13 @@ def compile_custom(activation: Custom, dtype: DType) -> Any:
     from deltaprop.engine.llvm.system import OPTIONS, pointer
 
     real = dtype.type
-    function, derivative = (
-        numba.njit(**OPTIONS)(getattr(given, "py_func", given))
-        if hasattr(given, "__code__")
-        else given  # such as np.sin, which Numba knows
-        for given in (activation.function, activation.derivative)
-    )
+
+    def jitted(given: Any) -> Any:
+        if not hasattr(given, "__code__"):  # such as np.sin, which Numba knows
+            return given
+        return numba.njit(**OPTIONS)(getattr(given, "py_func", given))
+
+    function, derivative = jitted(activation.function), jitted(activation.derivative)
 
     def apply(sums: int, outputs: int, slopes: int, count: int) -> None:
         if slopes:

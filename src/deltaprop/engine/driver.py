@@ -56,10 +56,10 @@ def _meet(frame: Any) -> bool:
 @inlined
 def _shuffle(frame: Any) -> None:
     """Fisher and Yates's shuffle, inside out, drawing from SplitMix64 seeded by the epoch."""
-    order, rows = pointer(frame.order, np.int64), pointer(frame.rows, np.int64)
-    state = np.uint64(frame.seed) + np.uint64(frame.past_epochs + frame.epoch) * np.uint64(
-        0xD1342543DE82EF95
-    )
+    order = pointer(frame.order, np.int64)
+    rows = pointer(frame.rows, np.int64)
+    epoch = np.uint64(frame.past_epochs + frame.epoch)
+    state = np.uint64(frame.seed) + epoch * np.uint64(0xD1342543DE82EF95)
     for place in range(frame.examples):
         state += np.uint64(0x9E3779B97F4A7C15)
         bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -100,10 +100,12 @@ def _collect(frame: Any, which: int) -> float:
 def _advance(address: int) -> None:
     frame = _frame_at(address)
     thread, threads = frame.thread, frame.threads
-    calls, starts = pointer(frame.calls, np.int64), pointer(frame.starts, np.int64)
+    calls = pointer(frame.calls, np.int64)
+    starts = pointer(frame.starts, np.int64)
     errors = pointer(frame.errors, np.float64)
     # With fewer threads than members, a thread stands in for several, to the same result.
-    first, last = frame.members * thread // threads, frame.members * (thread + 1) // threads
+    first = frame.members * thread // threads
+    last = frame.members * (thread + 1) // threads
     while frame.rounds and frame.epoch < frame.epochs:
         frame.rounds -= 1
         if frame.position == 0:

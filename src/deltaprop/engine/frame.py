@@ -7,11 +7,8 @@ import numpy as np
 
 from deltaprop.engine.layout import GAP
 
-_ADDRESS, _COUNT, _REAL = (
-    ctypes.c_int64,
-    ctypes.c_int64,
-    ctypes.c_double,
-)  # an address of 0 means "none"
+_ADDRESS = ctypes.c_int64  # 0 means "none"
+_COUNT, _REAL = ctypes.c_int64, ctypes.c_double
 
 _FIELDS: list[Any] = [
     # The program

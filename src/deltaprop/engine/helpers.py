@@ -16,7 +16,9 @@ if hasattr(os, "register_at_fork"):
 
 class Errand:
     def __init__(self, work: Callable[[], object]) -> None:
-        self._work, self._running, self._unfinished = work, RLock(), Lock()
+        self._work = work
+        self._running = RLock()
+        self._unfinished = Lock()
         self._unfinished.acquire()
 
     def start(self) -> None:

@@ -24,7 +24,8 @@ def _detect() -> Vectors:
     return Vectors(16, 16 if IS_X86 else 32)
 
 
-CPU, FEATURES = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+CPU = binding.get_host_cpu_name()
+FEATURES = binding.get_host_cpu_features().flatten()
 IS_X86 = binding.get_process_triple().startswith("x86")
 vectors = _detect()
 

@@ -103,9 +103,8 @@ def _symbols(form: Any, read: Callable[[], Symbol], frame: Frame) -> Any:
     kind, *parts = form
     if kind is Array:
         dtype, axes = parts
-        return Array(
-            read(), dtype, [read() for _ in range(axes)], [read() for _ in range(axes - 1)]
-        )
+        start, shape = read(), [read() for _ in range(axes)]
+        return Array(start, dtype, shape, [read() for _ in range(axes - 1)])
     if kind is Span:
         return Span(read(), np.minimum(read(), frame.count))
     if kind in (int, float):
@@ -127,7 +126,9 @@ def _settings(rule: type[Rule]) -> list[str]:
 @cache
 def _compile(function: Callable[..., None], form: Hashable, vectors: host.Vectors) -> int:
     def body(words_address: Value, frame_address: Value) -> None:
-        words, frame, places = Array(words_address, np.int64), Frame(frame_address), count()
+        words = Array(words_address, np.int64)
+        frame = Frame(frame_address)
+        places = count()
         function(frame, *_symbols(form, lambda: words.fixed(next(places)), frame))
 
     return compiled((function.__name__, form, vectors), lambda: trace(body))

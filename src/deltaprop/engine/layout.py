@@ -122,6 +122,19 @@ class Model(NamedTuple):
     most_inputs: tuple[int, ...] = ()  # with masks: the most connections into a unit, by layer
     embedded: tuple[embedding.Grids, ...] = ()  # for each of the last inputs
 
+    def weights(self) -> list[Numbers]:
+        """For each layer, a live view of shape (fan_in, fan_out)."""
+        return [planes[0] for planes in self.parameters.weights()]
+
+    def biases(self) -> list[Numbers]:
+        return [planes[0] for planes in self.parameters.biases()]
+
+    def present(self, layer: int) -> Numbers:
+        """Which of a layer's connections exist."""
+        if self.masks is None:
+            return np.broadcast_to(True, self.sizes[layer : layer + 2])
+        return np.asarray(self.masks.weights()[layer][0] != 0)
+
     def plain_inputs(self) -> int:
         """How many inputs are units of the first layer as they stand. Learned features follow."""
         return self.sizes[0] - embedding.WIDTH * len(self.embedded)

@@ -51,23 +51,23 @@ class Learner:
     def move_to(self, model: Model) -> None:
         """Carry on with a rebuilt model. The memory is kept if it still fits."""
         if (model.sizes, model.dtype) != (self.model.sizes, self.model.dtype):
-            self.memory, self.steps = model.parameters.like(self.optimizer.memory), 0
+            self.memory = model.parameters.like(self.optimizer.memory)
+            self.steps = 0
         self.model, self._program = model, None
         if model.masks is not None:
             self.memory.flat.view(model.masks.flat.dtype)[:] &= model.masks.flat
 
     def program(self, examples: Examples, method: Method) -> Program:
-        source, batch = examples.source(self.model), min(method.batch_size, examples.size())
-        regularisers = method.dropout, method.l2 > 0, method.clip
         task = Task(
             "learn",
-            source,
-            batch,
+            examples.source(self.model),
+            min(method.batch_size, examples.size()),
             method.threads,
             examples.labelled(),
-            None,
-            self.optimizer,
-            *regularisers,
+            optimizer=self.optimizer,
+            dropout=method.dropout,
+            l2=method.l2 > 0,
+            clip=method.clip,
         )
         if self._program is None or self._program.task != task:
             self._program = None  # free the old workspace first
@@ -83,12 +83,15 @@ class Lesson:
         self._program = learner.program(examples, method)
         self._program.load(examples)
         frame = self._program.frame
-        frame.batch_size, frame.l2, frame.seed = self._program.task.batch, method.l2, method.seed
+        frame.batch_size = self._program.task.batch
+        frame.l2 = method.l2
+        frame.seed = method.seed
         frame.mean_weight = 0 if method.weigh_by_batch else examples.mean_weight()
         frame.shuffle = method.shuffle
         if method.shuffle:
             self._order = np.zeros(frame.examples, np.int64)
-            frame.rows, frame.order = frame.order, address(self._order)
+            frame.rows = frame.order
+            frame.order = address(self._order)
 
     def epochs_in_a_slice(self) -> int:
         frame = self._program.frame
@@ -101,13 +104,14 @@ class Lesson:
         Returns each epoch's mean error and mean L2 penalty. `report` hears how many epochs are done
         after each slice but the last.
         """
-        learner, program, frame = self.learner, self._program, self._program.frame
-        errors, listed = np.empty((len(rates), 2)), program.work.connections.values()
-        frame.rates, frame.errors, frame.target_error = (
-            address(rates),
-            address(errors),
-            target_error,
-        )
+        learner = self.learner
+        program = self._program
+        frame = self._program.frame
+        errors = np.empty((len(rates), 2))
+        listed = program.work.connections.values()
+        frame.rates = address(rates)
+        frame.errors = address(errors)
+        frame.target_error = target_error
         frame.past_epochs, frame.step = learner.epochs, learner.steps
         program.start(len(rates))
         learner.model.cut_absent_connections()
@@ -119,5 +123,6 @@ class Lesson:
         finally:
             for connections in listed:
                 connections.store()
-            learner.steps, learner.epochs = frame.step, learner.epochs + frame.epoch
+            learner.steps = frame.step
+            learner.epochs = learner.epochs + frame.epoch
         return errors[: frame.epoch]

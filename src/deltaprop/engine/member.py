@@ -26,9 +26,11 @@ class Member:
 
     def __init__(self, model: Model, task: Task, sharing: Sharing, work: Workspace, rank: int):
         self.model, self.task, self.work, self.rank = model, task, work, rank
-        self.ways, self.portions = sharing.ways, Portions(model, sharing, rank)
+        self.ways = sharing.ways
+        self.portions = Portions(model, sharing, rank)
         self.layers, self.tally = work.layers[rank], work.tallies[rank]
-        self.pace, self.cutter = zeros(PACE_SIZE, np.dtype(np.float64)), Cutter(model.dtype)
+        self.pace = zeros(PACE_SIZE, np.dtype(np.float64))
+        self.cutter = Cutter(model.dtype)
         self.sparse_inputs = None
         if task.source.nonzeros and self.ways[0] is not Way.LISTED:
             entries = len(self.portions.passing(0)[0]) * task.source.nonzeros + 1
@@ -51,7 +53,8 @@ class Member:
 
     def block(self, layer: int, rows: slice, columns: slice = slice(None)) -> Block:
         assert self.work.memory
-        weights, memory = self.parameters(layer), list(self.work.memory.layers[layer])
+        weights = self.parameters(layer)
+        memory = list(self.work.memory.layers[layer])
         mask = self.model.masks.layers[layer][0] if self.model.masks else None
         if listed := self.work.connections.get(layer):
             weights, memory, mask = listed.weights, listed.memory, listed.mask
@@ -59,7 +62,8 @@ class Member:
 
     def table_block(self, columns: slice) -> Block:
         assert self.work.memory
-        weights, memory = self.model.parameters.table, list(self.work.memory.table[:, np.newaxis])
+        weights = self.model.parameters.table
+        memory = list(self.work.memory.table[:, np.newaxis])
         return self._block(weights, memory, None, (slice(None), columns), decays=True)
 
     def _block(

@@ -48,7 +48,8 @@ def each_round(me: Member) -> Calls:
 
 
 def load_inputs(me: Member) -> Calls:
-    (examples, some), (dtype, index_dtype, _, strided) = me.portions.passing(0), me.task.source
+    examples, some = me.portions.passing(0)
+    dtype, index_dtype, _, strided = me.task.source
     dense, sparse = me.layers[0].outputs[:, some], me.sparse_inputs
     plain = me.model.plain_inputs()
     if index_dtype:
@@ -66,14 +67,16 @@ def load_inputs(me: Member) -> Calls:
 
 def weigh(me: Member, layer: int) -> Calls:
     """The next layer's x_j = b_j + Σ_k w_kj · y_k, or this member's part of that sum."""
-    (examples, some), sums = me.portions.passing(layer), me.layers[layer + 1].sums
+    examples, some = me.portions.passing(layer)
+    sums = me.layers[layer + 1].sums
     if listed := me.work.connections.get(layer):
         below = me.layers[layer].outputs
         yield single.listed_sums(
             examples, below, listed.sources, listed.weights, listed.inputs, sums
         )
         return
-    inputs, weights = me.outputs(layer, some), me.parameters(layer)[some]
+    inputs = me.outputs(layer, some)
+    weights = me.parameters(layer)[some]
     biases = me.parameters(layer)[-1]
     if layer in me.work.partial_sums:
         sums = me.work.partial_sums[layer][me.rank]
@@ -88,7 +91,8 @@ def weigh(me: Member, layer: int) -> Calls:
 def activate(me: Member, layer: int) -> Calls:
     """y_j = f(x_j), and dropout."""
     examples, some = me.portions.passing(layer)
-    here, dtype = me.layers[layer].part(some), me.model.dtype
+    here = me.layers[layer].part(some)
+    dtype = me.model.dtype
     if layer - 1 in me.work.partial_sums:
         parts = me.work.partial_sums[layer - 1][:, :, some]
         yield products.add_partial_sums(examples, parts, here.sums)
@@ -121,7 +125,8 @@ def blame(me: Member, layer: int) -> Calls:
     if layer == 0 and me.task.readout is None:  # only learned features need theirs
         first = me.model.plain_inputs() // lanes * lanes
     some = slice(first, padded(some.stop, me.model.dtype))
-    weights, deltas = me.parameters(layer)[some], me.layers[layer].deltas[:, some]
+    weights = me.parameters(layer)[some]
+    deltas = me.layers[layer].deltas[:, some]
     above = me.layers[layer + 1].deltas[:, : me.model.sizes[layer + 1]]
     if layer == 0:
         yield units.set_unit_slopes(examples, deltas)

@@ -26,8 +26,10 @@ class Program:
     """
 
     def __init__(self, model: Model, task: Task, memory: Planes | None = None) -> None:
-        sharing, translations = share(model, task), compiler.translations
-        self.task, self.work = task, Workspace(model, task, sharing, memory)
+        sharing = share(model, task)
+        translations = compiler.translations
+        self.task = task
+        self.work = Workspace(model, task, sharing, memory)
         members = [Member(model, task, sharing, self.work, rank) for rank in range(sharing.members)]
         scripts = [_phases(chain(each_round(member), close_step(member))) for member in members]
         self._script = [calls for phase in zip(*scripts, strict=True) for calls in phase]
@@ -44,43 +46,48 @@ class Program:
         round_cost = step_cost(model, task) * min(sharing.round_size / task.batch, 1)
         self.team = Team(sharing.members, round_cost)
         self.frame = frame = self.team.frame
-        frame.calls, frame.starts = address(self._table), address(self._starts)
+        frame.calls = address(self._table)
+        frame.starts = address(self._starts)
         frame.members, frame.round_size = sharing.members, sharing.round_size
         frame.phases = len(scripts[0])
         frame.pass_phases = frame.phases - sum(call is MEET for call in close_step(members[0]))
         frame.tallies = address(self.work.tallies)
-        frame.rates, frame.errors = address(self._rates), address(self._errors)
+        frame.rates = address(self._rates)
+        frame.errors = address(self._errors)
         frame.mean_weight, frame.target_error = 1.0, -np.inf
 
     def load(self, examples: Examples) -> None:
-        frame, (inputs, targets, weights, rows) = self.frame, examples
+        frame = self.frame
+        inputs, targets, weights, rows = examples
         if isinstance(inputs, np.ndarray):
-            frame.inputs, (frame.input_stride, frame.column_stride) = (
-                address(inputs),
-                inputs.strides,
-            )
+            frame.inputs = address(inputs)
+            frame.input_stride, frame.column_stride = inputs.strides
         else:
-            frame.inputs, frame.columns = address(inputs.data), address(inputs.indices)
+            frame.inputs = address(inputs.data)
+            frame.columns = address(inputs.indices)
             frame.row_starts = address(inputs.indptr)
         if targets is not None:
-            frame.targets, frame.target_stride = address(targets), targets.strides[0]
-        frame.weights, frame.order, frame.examples = (
-            address(weights),
-            address(rows),
-            examples.size(),
-        )
+            frame.targets = address(targets)
+            frame.target_stride = targets.strides[0]
+        frame.weights = address(weights)
+        frame.order = address(rows)
+        frame.examples = examples.size()
 
     def start(self, epochs: int) -> None:
         self.work.tallies.fill(0)
-        self.frame.epoch, self.frame.epochs, self.frame.position = 0, epochs, 0
+        self.frame.epoch = 0
+        self.frame.epochs = epochs
+        self.frame.position = 0
 
     def sweep(self, examples: Examples, results: Numbers | None = None) -> float:
         """Pass over the examples as one batch. Gives their mean error, or NaN for a bad input."""
         frame = self.frame
         self.load(examples)
         if results is not None:
-            frame.results, frame.result_stride = address(results), results.strides[0]
-        frame.batch_size, frame.mean_weight = frame.examples, examples.mean_weight()
+            frame.results = address(results)
+            frame.result_stride = results.strides[0]
+        frame.batch_size = frame.examples
+        frame.mean_weight = examples.mean_weight()
         self.start(epochs=1)
         while not self.team.advance():
             pass

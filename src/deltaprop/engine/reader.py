@@ -35,11 +35,8 @@ class Reader:
         results = np.empty((count, model.sizes[layer]), model.dtype)
         if not count:
             return results
-        if (
-            count > self._few_rows
-            or type(inputs) is not np.ndarray
-            or (count > 1 and is_strided(inputs))
-        ):
+        few = count <= self._few_rows and type(inputs) is np.ndarray
+        if not few or (count > 1 and is_strided(inputs)):
             examples = Examples(inputs)
             error = self._sweep(self._task("predict", examples, threads, layer), examples, results)
             return results if error == 0 else None
@@ -50,9 +47,8 @@ class Reader:
         try:
             program = idle.pop()
         except IndexError:
-            program = Program(
-                model, Task("predict", Source(inputs.dtype), _bucket(count), 1, readout=layer)
-            )
+            task = Task("predict", Source(inputs.dtype), _bucket(count), 1, readout=layer)
+            program = Program(model, task)
         if not program.team.drive(id(inputs), id(results)):
             return None
         idle.append(program)
@@ -80,12 +76,13 @@ class Reader:
         """Run both passes. With one thread, `trace` can receive the first example's numbers."""
         task = self._task("differentiate", examples, threads, None)
         program = self._borrow(task)
-        error, masks, sizes = program.sweep(examples), self.model.masks, self.model.sizes
+        error = program.sweep(examples)
+        sizes = self.model.sizes
         gradients = [-program.work.descents[layer].sum(axis=0) for layer in range(len(sizes) - 1)]
         weights = [g[:a, :b] for g, (a, b) in zip(gradients, pairwise(sizes), strict=True)]
         biases = [g[-1, :size] for g, size in zip(gradients, sizes[1:], strict=True)]
-        if masks is not None:
-            weights = [np.where(m[0], w, 0) for w, m in zip(weights, masks.weights(), strict=True)]
+        if self.model.masks is not None:
+            weights = [np.where(self.model.present(n), w, 0) for n, w in enumerate(weights)]
         if trace is not None:
             for units, size in zip(program.work.layers[0][1:], self.model.sizes[1:], strict=True):
                 trace.append(Units(*(array[0, :size].copy() for array in units)))
@@ -101,7 +98,8 @@ class Reader:
     def _task(
         self, goal: Goal, examples: Examples, threads: int | None, readout: int | None
     ) -> Task:
-        source, batch = examples.source(self.model), _bucket(examples.size())
+        source = examples.source(self.model)
+        batch = _bucket(examples.size())
         return Task(goal, source, batch, threads, examples.labelled(), readout)
 
     def _borrow(self, task: Task) -> Program:

@@ -61,7 +61,8 @@ def share(model: Model, task: Task) -> Sharing:
     most = (task.threads or host.cores()) if worthwhile else 1
     members = min(range(1, most + 1), key=lambda members: _best_ways(model, task, members)[0])
     unused = [Way.EXAMPLES] * (len(model.sizes) - task.depth(model))
-    ways, weights = (*_best_ways(model, task, members)[1], *unused), weight_vectors(model)
+    ways = *_best_ways(model, task, members)[1], *unused
+    weights = weight_vectors(model)
     affordable = max(COSTLIEST_ROUND // (3 * weights), 8)
     if set(ways) != {Way.EXAMPLES}:
         rows = min(LONGEST_ROUND, members * affordable)
@@ -83,7 +84,9 @@ def _best_ways(model: Model, task: Task, members: int) -> tuple[float, list[Way]
 
 
 def _costs(model: Model, task: Task, members: int, layer: int) -> dict[Way, float]:
-    batch, learning, fan_in = task.batch, task.goal == "learn", model.sizes[layer]
+    batch = task.batch
+    learning = task.goal == "learn"
+    fan_in = model.sizes[layer]
     below, above = (batch * _vectors(size, model) for size in model.sizes[layer : layer + 2])
     weights = (fan_in + 1) * above / batch
     passes = (3 if layer or model.embedded else 2) if task.goes_backward() else 1

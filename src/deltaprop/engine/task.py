@@ -31,7 +31,7 @@ class Task(NamedTuple):
 
     def depth(self, model: Model) -> int:
         """The last layer that the forward pass must reach."""
-        return self.readout or 0 if self.goal == "predict" else len(model.sizes) - 1
+        return (self.readout or 0) if self.goal == "predict" else len(model.sizes) - 1
 
     def steps_by_example(self) -> bool:
         return self.goal == "learn" and self.batch == 1 and not self.clip

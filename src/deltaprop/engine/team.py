@@ -30,7 +30,8 @@ class Team:
         self._signals = zeros(ALARM // 8 + 1, np.dtype(np.int64))
         self.drive = partial(_driver(), address(self._frames))
         self.frame = FrameFields.from_buffer(self._frames.data)  # the calling thread's
-        self.frame.signals, self.frame.threads = address(self._signals), 1
+        self.frame.signals = address(self._signals)
+        self.frame.threads = 1
         self._ended = 0.0
         self.pacer = Pacer(members, (round_cost + 1000) / SLOWEST_RATE)
 
@@ -38,7 +39,9 @@ class Team:
         """Run a slice of the job, and say whether it is finished."""
         began = time.perf_counter()
         self.pacer.resume(began - self._ended)
-        frame, threads, rounds = self.frame, self.pacer.threads, self.pacer.rounds_left
+        frame = self.frame
+        threads = self.pacer.threads
+        rounds = self.pacer.rounds_left
         frame.rounds = rounds
         if threads == 1:
             frame.threads = 1

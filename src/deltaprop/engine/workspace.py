@@ -48,7 +48,9 @@ class Workspace:
 
     def _units(self, layer: int) -> list[Units]:
         """A layer's arrays, as each member sees them."""
-        task, ways, size = self._task, self._sharing.ways, self._model.sizes[layer]
+        task = self._task
+        ways = self._sharing.ways
+        size = self._model.sizes[layer]
         way, below = ways[layer], ways[max(layer - 1, 0)]
         shared = way is Way.WEIGHTS or (way is Way.UNITS and below is not Way.UNITS)
         outputs = self._views(size if layer or not task.source.index_dtype else 0, way, shared)

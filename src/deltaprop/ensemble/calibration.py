@@ -29,8 +29,9 @@ def calibrate(models: list[Model], outputs: list[Numbers], folds: list[Examples]
         pull = SHIFT_PENALTY / count * shifts
         return loss + pull @ shifts / 2, np.append(np.sum(slopes * sums), slopes.sum(axis=0) + pull)
 
-    start, bounds = np.append(1.0, np.zeros(classes)), [(0.05, 10)] + [(None, None)] * classes
+    start = np.append(1.0, np.zeros(classes))
+    bounds = [(0.05, 10)] + [(None, None)] * classes
     factor, *shifts = minimize(error, start, jac=True, bounds=bounds, options={"maxiter": 30}).x
     for model in models:
         model.parameters.layers[-1][:] *= factor
-        model.parameters.biases()[-1][:] += shifts
+        model.biases()[-1][:] += shifts

@@ -62,7 +62,9 @@ class Course:
     """The folds come from the first part. Each member learns from all rows but its own fold."""
 
     def __init__(self, parts: Parts, members: int, threads: int, validated: bool) -> None:
-        self.parts, self.threads, self.turns_in_an_epoch = parts, threads, len(parts)
+        self.parts = parts
+        self.threads = threads
+        self.turns_in_an_epoch = len(parts)
         first = subset(parts[0], slice(None))
         self.held = _deal(first, members) if validated and not parts.by_heart else []
         self.folds = [subset(first, rows) for rows in self.held]

@@ -41,7 +41,8 @@ class Fit:
         settings.check()
         if len(rows.y) < 2:
             raise ValueError(f"Learning takes 2 rows or more, but X has {len(rows.y)} sample(s).")
-        self.settings, self.seed = settings, int(random.randint(2**31))
+        self.settings = settings
+        self.seed = int(random.randint(2**31))
         self.unlabelled = 0  # among the rows that have been made examples
         if earlier:
             self._classes = earlier.classes
@@ -107,7 +108,8 @@ class Fit:
             raise ValueError(f"The model has no class {quote(rows.y[unknown.argmax()])}.")
         kept = labelled if rows.weights is None else labelled & (rows.weights > 0)
         if not kept.all():
-            rows, truth = rows.take(np.flatnonzero(kept)), truth[kept]
+            rows = rows.take(np.flatnonzero(kept))
+            truth = truth[kept]
         return rows, truth, len(labelled) - int(np.count_nonzero(labelled))
 
     def _learn(self, rows: Rows, truth: Numbers) -> TableModel:

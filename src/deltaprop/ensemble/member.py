@@ -16,10 +16,13 @@ class Member(training.Supervisor):
     steps' noise cancels, so that it is ready whenever training stops."""
 
     def __init__(self, recipe: Recipe, seed: int) -> None:
-        random, live = np.random.default_rng(seed), recipe.model()
+        random = np.random.default_rng(seed)
+        live = recipe.model()
         building.randomise(live, random)
-        self.recipe, self.seed = recipe, int(random.integers(2**62))
-        self.learner, self.converged = Learner(live, recipe.optimizer), False
+        self.recipe = recipe
+        self.seed = int(random.integers(2**62))
+        self.learner = Learner(live, recipe.optimizer)
+        self.converged = False
         self.average, self.best = recipe.model(), recipe.model()
         self.watches_each_epoch = bool(recipe.averaging)
 
@@ -47,7 +50,9 @@ class Member(training.Supervisor):
         ]
         for planes, *theirs in zip(*every, strict=True):
             planes.flat[:] = np.mean([each.flat for each in theirs], axis=0)
-        own.steps, own.epochs, own.first_error = first.steps, first.epochs, first.first_error
+        own.steps = first.steps
+        own.epochs = first.epochs
+        own.first_error = first.first_error
         self.converged = all(each.converged for each in copies)
 
     def keep(self) -> None:

@@ -78,7 +78,8 @@ class TableModel:
 
     def _require_width(self, table: Table) -> None:
         """Without names on both sides, columns are matched by position."""
-        given, needed = len(table.columns), len(self.encoder.columns)
+        given = len(table.columns)
+        needed = len(self.encoder.columns)
         if given != needed and not (table.named and self.encoder.named):
             raise ValueError(
                 f"X has {given} features, but {self.kind} is expecting {needed} features as input."

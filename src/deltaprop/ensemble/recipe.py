@@ -40,7 +40,8 @@ class Recipe:
     def model(self) -> Model:
         output, loss = "linear", None
         if self.sizes[-1] > 1:
-            output, loss = "softmax", CrossEntropy(smoothing=self.smoothing)
+            output = "softmax"
+            loss = CrossEntropy(smoothing=self.smoothing)
         return building.build_model(
             self.sizes, self.activation, output, loss, True, "float32", self.embedded
         )

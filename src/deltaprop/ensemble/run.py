@@ -20,7 +20,9 @@ EARLIEST_STOP = 200  # steps
 
 class Run:
     def __init__(self, recipe: Recipe, course: Course, seed: int) -> None:
-        self.recipe, self.course, self.curves = recipe, course, Curves()
+        self.recipe = recipe
+        self.course = course
+        self.curves = Curves()
         self.members = [Member(recipe, seed + rank) for rank in range(recipe.members)]
         self.turns = 0  # each takes the members once through one part
         self._readers = [Reader(member.average) for member in self.members]
@@ -56,7 +58,8 @@ class Run:
 
     def models(self) -> list[Model]:
         """End the run, and give the members at their best."""
-        models, folds = [member.best for member in self.members], self.course.folds
+        models = [member.best for member in self.members]
+        folds = self.course.folds
         if folds and folds[0].labelled():
             pairs = zip(models, folds, strict=True)
             calibrate(models, [_outputs(Reader(model), fold) for model, fold in pairs], folds)

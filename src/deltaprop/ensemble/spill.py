@@ -20,7 +20,8 @@ class Records:
     """Examples as one float32 matrix: the inputs, the target, and any weight."""
 
     def __init__(self, like: Examples) -> None:
-        self.inputs, self.labelled = like.inputs.shape[1], like.labelled()
+        self.inputs = like.inputs.shape[1]
+        self.labelled = like.labelled()
         self.width = self.inputs + 1 + (like.weights is not None)
 
     def parts_for(self, rows: int) -> int:
@@ -40,11 +41,15 @@ class Spill(Parts):
     def __init__(
         self, file: IO[bytes], stretches: Iterable[Examples], most_rows: int, seed: int
     ) -> None:
-        self._file, self._seed, self._digest, self.rows = file, seed, hashlib.sha256(), 0
+        self._file = file
+        self._seed = seed
+        self._digest = hashlib.sha256()
+        self.rows = 0
         random = np.random.default_rng(seed)
         for pile in self._piles(stretches, most_rows):
             self._digest.update(pile.data)
-            order, count = random.permutation(len(pile)), len(self._sizes)
+            order = random.permutation(len(pile))
+            count = len(self._sizes)
             for first in range(min(count, len(pile))):  # deal, from where the last pile ended
                 index, share = (self.rows + first) % count, pile[order[first::count]]
                 self._seek(index, self._sizes[index])

@@ -82,7 +82,8 @@ class BaseTable(BaseEstimator):  # type: ignore[misc]
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Numbers, Numbers, Any]:
         """The truth, the answers and the weights of the rows that have a target."""
-        model, rows = self._table_model(), Rows.of(X, y, sample_weight)
+        model = self._table_model()
+        rows = Rows.of(X, y, sample_weight)
         truth, known = read_truth(rows, model.classes, model.settings.hints())
         return truth[known], model.predict(rows.table)[known], rows.weights_of(known)
 

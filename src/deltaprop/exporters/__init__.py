@@ -12,7 +12,8 @@ def export(model: Any, path: Location, prefix: str | None = None) -> None:
 
     `prefix` begins every name in a header. By default it is made from the file's name.
     """
-    suffix, blueprint = Path(path).suffix.lower(), Blueprint.of(model)
+    suffix = Path(path).suffix.lower()
+    blueprint = Blueprint.of(model)
     if blueprint.models[0].embedded and blueprint.encoder is None:
         raise ValueError("This network is one member of a table model. Export the whole model.")
     if suffix == ".onnx" and prefix is not None:

@@ -43,7 +43,8 @@ class Blueprint:
             return cls(model.kind, models, model.classes, model.encoder, model.scale)
         from deltaprop.estimators.mlp.fitted import FittedMLP  # and this scikit-learn
 
-        kind, classes = type(model).__name__, getattr(model, "classes_", None)
+        kind = type(model).__name__
+        classes = getattr(model, "classes_", None)
         if not isinstance(model, FittedMLP):
             raise TypeError(f"Only deltaprop's own models can be exported, not a {kind}.")
         models = [_exportable(model.network_)]

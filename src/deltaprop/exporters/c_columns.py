@@ -1,10 +1,13 @@
 """A table model's way from raw cells to its networks' inputs, in C. `@` stands for the prefix."""
 
+from functools import partial
+
 import numpy as np
 
 from deltaprop.exporters import c_text as c
 from deltaprop.exporters.blueprint import meaning
-from deltaprop.tables.dates import calendar
+from deltaprop.rules.rule import Real
+from deltaprop.tables.dates import side_of
 from deltaprop.tables.encoding import Encoder, Squash
 
 CELLS = "const double *numbers, const char *const *categories"
@@ -54,10 +57,9 @@ class Columns:
 
     def definitions(self) -> list[str]:
         """They end with a function `encode`."""
-        squash = c.function(
-            "@_squash", "double", lambda x, *s: Squash(*s).formula(x), "x", "centre", "spread"
-        )
-        parts, lines = [squash, POLYLINE, FIND], ["(void)numbers;", "(void)categories;"]
+        squash = c.function("@_squash", "double", _squash, "x", "centre", "spread")
+        parts = [squash, POLYLINE, FIND]
+        lines = ["(void)numbers;", "(void)categories;"]
         values = {name: f"numbers[{place}]" for place, name in enumerate(self.numbers)}
         for n, name in enumerate(self.categories):
             codes = self._encoder.vocabularies[name].spellings()
@@ -66,7 +68,8 @@ class Columns:
             parts += [c.array(f"@_codes{n}", np.array([0, *map(codes.get, words)]))]
             values[name] = f"(double)@_codes{n}[@_find(categories[{n}], @_words{n}, {len(words)})]"
         for side in dict.fromkeys(each.side for each in self._encoder.inputs if each.side):
-            parts.append(c.function(_name(side), "double", lambda x: calendar(x)[side], "seconds"))  # noqa: B023 (used at once)
+            formula = partial(side_of, side=side)
+            parts.append(c.function(_name(side), "double", formula, "seconds"))
         for n, (name, side, curve, _) in enumerate(self._encoder.inputs):
             x = f"{_name(side)}({values[name]})" if side else values[name]
             if isinstance(curve, Squash):
@@ -80,6 +83,10 @@ class Columns:
             lines.append(f"input[{n}] = (float){call};")
         head = f"static inline void @_encode({CELLS}, float *input)"
         return [*parts, c.block(head, lines)]
+
+
+def _squash(x: Real, centre: Real, spread: Real) -> Real:
+    return Squash(centre, spread).formula(x)
 
 
 def _name(side: str) -> str:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from deltaprop import diagram
 from deltaprop.engine import embedding
 from deltaprop.engine.layout import Model
 from deltaprop.exporters import c_text as c
@@ -29,6 +28,10 @@ SOFTMAX = """\
 for (long j = 1; j < {size}; j++) top = {y}[j] > top ? {y}[j] : top;
 for (long j = 0; j < {size}; j++) total += {y}[j] = exp{f}({y}[j] - top);
 for (long j = 0; j < {size}; j++) {y}[j] /= total;"""
+LABEL = """\
+static inline const char *@_label(int place) {
+    return @_labels[place];
+}"""
 BEST = """\
 int best = 0;
 for (int j = 1; j < $_OUTPUTS; j++) best = output[j] > output[best] ? j : best;
@@ -56,11 +59,14 @@ def as_header(blueprint: Blueprint, prefix: str) -> bytes:
 
         columns, answer = Columns(blueprint.encoder), "double"
         sizes |= {"NUMBERS": len(columns.numbers), "CATEGORIES": len(columns.categories)}
-        parts, manual = columns.definitions() + parts, ["", *columns.manual()]
+        parts = columns.definitions() + parts
+        manual = ["", *columns.manual()]
         parameters = CELLS
         lines = _averaging(blueprint)
     else:
-        sizes, manual, parameters = sizes | {"INPUTS": first.sizes[0]}, [], f"const {real} *input"
+        sizes = sizes | {"INPUTS": first.sizes[0]}
+        manual = []
+        parameters = f"const {real} *input"
         lines = ["@_net0(input, output);"]
     if blueprint.scale:
         parts.append(c.function("@_in_units", "double", blueprint.scale.restore, "y"))
@@ -69,9 +75,7 @@ def as_header(blueprint: Blueprint, prefix: str) -> bytes:
         lines += ["output[1] = output[0];", "output[0] = 1 - output[1];"]
     if classes is not None:
         parts.append(c.strings("@_labels", map(str, classes)))
-        parts.append(
-            c.block("static inline const char *@_label(int place)", ["return @_labels[place];"])
-        )
+        parts.append(LABEL)
         lines.append(BEST)
     head = f"{'void' if classes is None else 'int'} @_predict({parameters}, {answer} *output)"
     text = "\n\n".join(
@@ -95,12 +99,11 @@ def _usage(blueprint: Blueprint, head: str, real: str, manual: list[str]) -> str
             "const char *categories[$_CATEGORIES + 1] = {0};",
         ]
         given = "numbers, categories"
-    call, meaning = f"@_predict({given}, output);", "The output holds the prediction."
+    call = f"@_predict({given}, output);"
+    meaning = "The output holds the prediction."
     if blueprint.classes is not None:
         call = f"const char *label = @_label(@_predict({given}, output));"
-        meaning = (
-            "It gives the likeliest class's place, and the output holds each class's probability."
-        )
+        meaning = "It gives the likeliest class's place, and the output holds the probabilities."
     lines = [
         f"A {c.string(blueprint.kind)[1:-1]}, exported by deltaprop.",
         "It allocates nothing and keeps no state.",
@@ -136,9 +139,12 @@ def _network(name: str, model: Model, real: str) -> list[str]:
     parts, lines = _features(name, model) if model.embedded else ([], [])
     below = "y0" if model.embedded else "input"
     for layer, rule in enumerate(model.activations):
-        y, size, own = f"y{layer + 1}", model.sizes[layer + 1], f"{name}_layer{layer}"
-        weights, biases = model.parameters.weights()[layer][0], model.parameters.biases()[layer][0]
-        present = diagram.present(model, layer)
+        y = f"y{layer + 1}"
+        size = model.sizes[layer + 1]
+        own = f"{name}_layer{layer}"
+        weights = model.weights()[layer]
+        biases = model.biases()[layer]
+        present = model.present(layer)
         parts.append(c.array(f"{own}_biases", biases))
         lines += [f"{real} {y}[{size}];", c.loop("j", size, f"{y}[j] = {own}_biases[j];")]
         if present.mean() > 2 / 3:  # so listing them would take more room
@@ -166,7 +172,8 @@ def _network(name: str, model: Model, real: str) -> list[str]:
 
 
 def _features(name: str, model: Model) -> tuple[list[str], list[str]]:
-    grids, plain = embedding.directory(model.embedded, model.dtype), model.plain_inputs()
+    grids = embedding.directory(model.embedded, model.dtype)
+    plain = model.plain_inputs()
     arrays = grids._asdict() | {
         "owners": grids.owners(),
         "table": model.parameters.parts()["table"],

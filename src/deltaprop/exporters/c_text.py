@@ -36,7 +36,8 @@ def array(name: str, values: Numbers) -> str:
         kind = REALS[values.itemsize]
         texts = [number(item, kind) for item in items]
     else:
-        kind, texts = "unsigned short" if items.max() < 2**16 else "long", list(map(str, items))
+        kind = "unsigned short" if items.max() < 2**16 else "long"
+        texts = list(map(str, items))
     lines = (", ".join(texts[first : first + 6]) for first in range(0, len(texts), 6))
     return _initialised(f"{kind} {name}", lines)
 
@@ -48,7 +49,8 @@ def strings(name: str, texts: Iterable[str]) -> str:
 def function(name: str, real: str, formula: Callable[..., Any], *parameters: str) -> str:
     """A result that is used twice gets a variable, and the rest make one expression."""
     given = [Term(parameter) for parameter in parameters]
-    result, texts = formula(*given), {id(term): term.operation for term in given}
+    result = formula(*given)
+    texts = {id(term): term.operation for term in given}
     lines: list[str] = []
     uses = Counter(id(operand) for term in result.steps() for operand in term.operands)
     for term in result.steps():

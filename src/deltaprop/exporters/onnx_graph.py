@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,7 +34,8 @@ class Graph:
         self.constants: list[Any] = []
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
-        self._taken, self._scalars = set(taken), dict[tuple[float, str], str]()
+        self._taken = set(taken)
+        self._scalars = dict[tuple[float, str], str]()
 
     def name(self, wish: str) -> str:
         while wish in self._taken:
@@ -106,7 +108,7 @@ def _described(name: str, dtype: Any, shape: Sequence[int]) -> Any:
 
 
 def _encode(graph: Graph, encoder: "Encoder") -> str:
-    from deltaprop.tables.dates import calendar
+    from deltaprop.tables.dates import side_of
     from deltaprop.tables.encoding import Squash
 
     values = {}
@@ -120,13 +122,12 @@ def _encode(graph: Graph, encoder: "Encoder") -> str:
         if words:
             texts, codes = zip(*words.spellings().items(), strict=True)
             table = {"keys_strings": texts, "values_int64s": codes, "default_int64": 0}
-            value = graph.cast(
-                graph.add("LabelEncoder", name, domain="ai.onnx.ml", **table), DOUBLE
-            )
+            found = graph.add("LabelEncoder", name, domain="ai.onnx.ml", **table)
+            value = graph.cast(found, DOUBLE)
         values[name] = graph.add("Unsqueeze", value, np.array([1]))
     inputs = []
     for name, side, curve, _ in encoder.inputs:
-        x = graph.apply(lambda x: calendar(x)[side], values[name], DOUBLE) if side else values[name]  # noqa: B023 (used at once)
+        x = graph.apply(partial(side_of, side=side), values[name], DOUBLE) if side else values[name]
         if isinstance(curve, Squash):
             inputs.append(graph.apply(curve.formula, x, DOUBLE))
         else:
@@ -147,60 +148,53 @@ def _interpolate(graph: Graph, curve: "Polyline", x: str) -> str:
 
 def _look_up(graph: Graph, model: Model, inputs: str) -> str:
     """The first layer: the plain inputs, and then the learned features."""
-    grids, plain = embedding.directory(model.embedded, model.dtype), model.plain_inputs()
+    grids = embedding.directory(model.embedded, model.dtype)
+    plain = model.plain_inputs()
     owners = grids.owners()
     table = graph.constant(model.parameters.parts()["table"].reshape(-1, embedding.WIDTH))
     places = graph.add("Mul", graph.add("Gather", inputs, plain + owners, axis=1), grids.stretches)
     cells = graph.add("Min", graph.add("Floor", places), grids.cells - 1)
     beyond = graph.add("Unsqueeze", graph.add("Sub", places, cells), np.array([2]))
-    cells, firsts = graph.cast(cells, np.int64), grids.offsets[:-1] // embedding.WIDTH
+    cells = graph.cast(cells, np.int64)
+    firsts = grids.offsets[:-1] // embedding.WIDTH
     below, above = (graph.add("Gather", table, graph.add("Add", cells, firsts + n)) for n in (0, 1))
     found = graph.add("Add", below, graph.add("Mul", beyond, graph.add("Sub", above, below)))
     gains = (owners == np.arange(len(model.embedded))[:, np.newaxis]) * grids.gains
-    features = graph.add(
-        "Flatten", graph.add("Einsum", found, gains, equation="rgw,ig->riw"), axis=1
-    )
+    summed = graph.add("Einsum", found, gains, equation="rgw,ig->riw")
+    features = graph.add("Flatten", summed, axis=1)
     if not plain:
         return features
-    return graph.add(
-        "Concat", graph.add("Gather", inputs, np.arange(plain), axis=1), features, axis=1
-    )
+    as_they_stand = graph.add("Gather", inputs, np.arange(plain), axis=1)
+    return graph.add("Concat", as_they_stand, features, axis=1)
 
 
 def _forward(graph: Graph, model: Model, inputs: str) -> str:
-    y, planes = _look_up(graph, model, inputs) if model.embedded else inputs, model.parameters
-    for rule, weights, biases in zip(
-        model.activations, planes.weights(), planes.biases(), strict=True
-    ):
-        z = graph.add("Gemm", y, weights[0], biases[0])
-        y = (
-            graph.add("Softmax", z, axis=1)
-            if rule == Softmax()
-            else graph.apply(rule.value, z, model.dtype)
-        )
+    y = _look_up(graph, model, inputs) if model.embedded else inputs
+    for layer, rule in enumerate(model.activations):
+        z = graph.add("Gemm", y, model.weights()[layer], model.biases()[layer])
+        if rule == Softmax():
+            y = graph.add("Softmax", z, axis=1)
+        else:
+            y = graph.apply(rule.value, z, model.dtype)
     return y
 
 
 def _answer(graph: Graph, blueprint: Blueprint, y: str) -> None:
-    dtype, width, classes = (
-        blueprint.models[0].dtype,
-        blueprint.models[0].sizes[-1],
-        blueprint.classes,
-    )
+    dtype = blueprint.models[0].dtype
+    width = blueprint.models[0].sizes[-1]
+    classes = blueprint.classes
     if blueprint.scale:
         y = graph.apply(blueprint.scale.restore, graph.cast(y, DOUBLE), DOUBLE)
         graph.give("value", graph.add("Squeeze", y, np.array([1])), DOUBLE)
     elif blueprint.multilabel:
-        graph.give(
-            "label", graph.cast(graph.apply(lambda y: y > 0.5, y, dtype), np.int64), np.int64, width
-        )
+        marked = graph.apply(lambda y: y > 0.5, y, dtype)
+        graph.give("label", graph.cast(marked, np.int64), np.int64, width)
         graph.give("probabilities", y, dtype, width)
     elif classes is not None:
         if blueprint.is_binary():
             y = graph.add("Concat", graph.apply(lambda y: 1 - y, y, dtype), y, axis=1)
-        labels = (
-            classes if classes.dtype.kind in "biuf" else np.array(list(map(str, classes)), object)
-        )
+        numeric = classes.dtype.kind in "biuf"
+        labels = classes if numeric else np.array(list(map(str, classes)), object)
         best = graph.add("ArgMax", y, axis=1, keepdims=0)
         graph.give("label", graph.add("Gather", labels, best), labels.dtype)
         graph.give("probabilities", y, dtype, len(labels))

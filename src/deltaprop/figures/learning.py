@@ -30,7 +30,8 @@ def learning_curves(source: Any) -> Figure:
     some = np.unique(np.linspace(0, len(epochs) - 1, MOST_POINTS).astype(int))
     for name, curve, paint in (("Training", errors, POSITIVE), ("Held back", validation, NEGATIVE)):
         if len(curve):
-            x, y = np.take(epochs, some).tolist(), np.take(curve, some, mode="clip").tolist()
+            x = np.take(epochs, some).tolist()
+            y = np.take(curve, some, mode="clip").tolist()
             mode = "lines" if len(some) > 30 else "lines+markers"
             figure.add_scatter(x=x, y=y, name=name, mode=mode, line={"color": paint, "width": 2.5})
     figure.add_vline(epochs[best], line=GUIDE)
@@ -62,7 +63,8 @@ def _record_of(source: Any) -> _Record:
         errors, validation = source.errors, source.validation_errors
         scores = -np.array(validation or errors)
     elif hasattr(source, "loss_curve_"):
-        errors, validation = source.loss_curve_, source.validation_loss_curve_ or []
+        errors = source.loss_curve_
+        validation = source.validation_loss_curve_ or []
         scores = np.array(source.validation_scores_) if validation else -np.array(errors)
     else:
         raise TypeError("learning_curves takes a History, or an estimator fitted over epochs.")

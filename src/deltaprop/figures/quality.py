@@ -41,24 +41,21 @@ def importance(model: Any, X: Any, y: Any) -> Figure:
 
 
 def draw_confusion(trial: Trial) -> Figure:
-    classes, truth = np.asarray(trial.subject.classes), trial.cases.truth
-    guesses, truth = trial.answers.argmax(axis=1)[truth >= 0], truth[truth >= 0]
-    mistakes = np.bincount(
-        np.append(truth[truth != guesses], guesses[truth != guesses]), minlength=len(classes)
-    )
+    classes = np.asarray(trial.subject.classes)
+    truth = trial.cases.truth
+    guesses = trial.answers.argmax(axis=1)[truth >= 0]
+    truth = truth[truth >= 0]
+    wrong = truth != guesses
+    mistakes = np.bincount(np.append(truth[wrong], guesses[wrong]), minlength=len(classes))
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES])
-    names, places = (
-        [as_text(label, 18) for label in classes[shown]],
-        np.full(len(classes), len(shown)),
-    )
+    names = [as_text(label, 18) for label in classes[shown]]
+    places = np.full(len(classes), len(shown))
     places[shown] = np.arange(len(shown))
     names += [f"the other {len(classes) - len(shown):,}"] * (len(shown) < len(classes))
     counts = np.zeros((len(names), len(names)), int)
     np.add.at(counts, (places[truth], places[guesses]), 1)
-    shares, numbered = (
-        counts / np.maximum(counts.sum(axis=1, keepdims=True), 1),
-        len(names) <= MOST_NUMBERED,
-    )
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    numbered = len(names) <= MOST_NUMBERED
     hovers = [
         [
             f"{counts[i, j]:,} rows of {a} ({shares[i, j]:.1%}) are taken for {b}"
@@ -92,31 +89,25 @@ def draw_confusion(trial: Trial) -> Figure:
 
 
 def draw_calibration(trial: Trial) -> Figure:
-    classes, answers, truth = np.asarray(trial.subject.classes), trial.answers, trial.cases.truth
+    classes = np.asarray(trial.subject.classes)
+    answers = trial.answers
+    truth = trial.cases.truth
     binary = len(classes) == 2
     picks = np.ones(len(truth), int) if binary else answers.argmax(axis=1)
     chances = answers[np.arange(len(truth)), picks]
     bins = np.minimum(chances * BINS, BINS - 1).astype(int)
-    counts = np.bincount(bins)
-    said, happened = (
-        np.bincount(bins, v)[counts > 0] / counts[counts > 0] for v in (chances, picks == truth)
-    )
+    _, bins, counts = np.unique(bins, return_inverse=True, return_counts=True)
     dots = go.Scatter(
-        x=said.tolist(),
-        y=happened.tolist(),
+        x=(np.bincount(bins, chances) / counts).tolist(),
+        y=(np.bincount(bins, picks == truth) / counts).tolist(),
         mode="markers",
-        marker={
-            "size": (6 + 18 * np.sqrt(counts[counts > 0] / counts.max())).tolist(),
-            "color": POSITIVE,
-        },
-        text=[f"{count:,} rows" for count in counts[counts > 0]],
+        marker={"size": (6 + 18 * np.sqrt(counts / counts.max())).tolist(), "color": POSITIVE},
+        text=[f"{count:,} rows" for count in counts],
         hovertemplate="Said %{x:.0%}, happened %{y:.0%}, in %{text}<extra></extra>",
     )
     line = go.Scatter(x=[0, 1], y=[0, 1], mode="lines", line=GUIDE, hoverinfo="skip")
-    what, axis = (
-        as_text(classes[1]) if binary else "its answer",
-        {"range": [-0.04, 1.04], "tickformat": ".0%"},
-    )
+    what = as_text(classes[1]) if binary else "its answer"
+    axis = {"range": [-0.04, 1.04], "tickformat": ".0%"}
     return styled(
         go.Figure([line, dots]),
         400,
@@ -128,7 +119,8 @@ def draw_calibration(trial: Trial) -> Figure:
 
 
 def draw_residuals(trial: Trial) -> Figure:
-    truth, answers = trial.cases.truth.ravel(), trial.answers.ravel()
+    truth = trial.cases.truth.ravel()
+    answers = trial.answers.ravel()
     some = np.random.default_rng(0).permutation(len(truth))[:MOST_DOTS]
     truth, answers = truth[some], answers[some]
     ends = [float(min(truth.min(), answers.min())), float(max(truth.max(), answers.max()))]
@@ -137,7 +129,8 @@ def draw_residuals(trial: Trial) -> Figure:
         "size": 5 if len(some) > 100 else 9,
         "opacity": 0.35 if len(some) > 500 else 0.7,
     }
-    figure, label = make_subplots(1, 2, horizontal_spacing=0.11), "Predicted"
+    figure = make_subplots(1, 2, horizontal_spacing=0.11)
+    label = "Predicted"
     if len(some) < trial.cases.truth.size:
         label += f" ({len(some):,} rows at random)"
     panels = (("Actual", truth, ends), ("Miss: actual − predicted", truth - answers, [0, 0]))

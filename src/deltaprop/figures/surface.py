@@ -19,6 +19,8 @@ from deltaprop.rules.rule import whole_number
 GRID = 41  # points along each weight
 SURFACE_WORK = 5e7  # multiply-adds for one point of a surface; beyond, rows are sampled
 FARTHEST = 1e3  # a path ends when a weight has run away this far
+SOLID, FLAT = {"row": 1, "col": 1}, {"row": 1, "col": 2}  # the two panels
+SHADES = [[0, "#F4F8FB"], [1, "#5C7F9B"]]
 
 Weight: TypeAlias = tuple[int, int | None, int]
 """As in `weights[layer][source, unit]`. A source of None means `biases[layer][unit]`."""
@@ -49,41 +51,12 @@ def error_surface(
     heights = [[plane.error((x, y)) for x in xs] for y in ys]
 
     figure = make_subplots(1, 2, specs=[[{"type": "scene"}, {}]], column_widths=[0.55, 0.45])
-    look = {
-        "x": xs,
-        "y": ys,
-        "z": heights,
-        "showscale": False,
-        "colorscale": [[0, "#F4F8FB"], [1, "#5C7F9B"]],
-    }
-    figure.add_surface(**look, opacity=0.85, row=1, col=1)
-    figure.add_contour(**look, ncontours=25, line={"color": "white", "width": 0.6}, row=1, col=2)
-    for number, (rule, path) in reversed(list(enumerate(zip(optimizers, paths, strict=True)))):
-        x, y, z = path.T.tolist()
-        momentum = (
-            f", momentum {rule.momentum:g}" if isinstance(rule, SGD) and rule.momentum else ""
-        )
-        name, paint = (
-            f"{type(rule).__name__}, rate {rule.rate:g}{momentum}",
-            COLOURS[(number + 1) % len(COLOURS)],
-        )
-        common = {
-            "x": x,
-            "y": y,
-            "name": name,
-            "legendgroup": name,
-            "mode": "lines+markers",
-            "line_color": paint,
-        }
-        figure.add_scatter3d(
-            **common, z=z, marker_size=2, line_width=4, showlegend=False, row=1, col=1
-        )
-        figure.add_scatter(
-            **common, marker_size=6, marker_symbol=number, legendrank=number, row=1, col=2
-        )
-    figure.add_annotation(
-        x=paths[0][0, 0], y=paths[0][0, 1], text="start", arrowcolor=INK, row=1, col=2
-    )
+    look = {"x": xs, "y": ys, "z": heights, "showscale": False, "colorscale": SHADES}
+    figure.add_surface(**look, opacity=0.85, **SOLID)
+    figure.add_contour(**look, ncontours=25, line={"color": "white", "width": 0.6}, **FLAT)
+    for number in reversed(range(len(paths))):  # the first on top
+        _add_path(figure, paths[number], optimizers[number], number)
+    figure.add_annotation(x=paths[0][0, 0], y=paths[0][0, 1], text="start", arrowcolor=INK, **FLAT)
     across, up = plane.names
     downhill = np.where(paths[0][-1, :2] < paths[0][0, :2], -1.5, 1.5)  # so no ridge hides the path
     eye = {"x": downhill[0], "y": downhill[1], "z": 1.4}
@@ -92,9 +65,19 @@ def error_surface(
         "xaxis": {"title": across, "range": xs[:: GRID - 1]},
         "yaxis": {"title": up, "range": ys[:: GRID - 1]},
     }
-    return styled(
-        figure, 480, scene=scene | {"camera": {"eye": eye, "center": {"z": -0.3}}}, **axes
-    )
+    camera = {"eye": eye, "center": {"z": -0.3}}
+    return styled(figure, 480, scene=scene | {"camera": camera}, **axes)
+
+
+def _add_path(figure: Figure, path: Numbers, optimizer: Optimizer, number: int) -> None:
+    name = f"{type(optimizer).__name__}, rate {optimizer.rate:g}"
+    if isinstance(optimizer, SGD) and optimizer.momentum:
+        name += f", momentum {optimizer.momentum:g}"
+    x, y, z = path.T.tolist()
+    look = {"x": x, "y": y, "name": name, "legendgroup": name, "mode": "lines+markers"}
+    look["line_color"] = COLOURS[(number + 1) % len(COLOURS)]
+    figure.add_scatter3d(**look, z=z, marker_size=2, line_width=4, showlegend=False, **SOLID)
+    figure.add_scatter(**look, marker_size=6, marker_symbol=number, legendrank=number, **FLAT)
 
 
 class _Plane:
@@ -104,9 +87,8 @@ class _Plane:
         self._net = net = copy.deepcopy(net)
         examples = checks.check_examples(net._reader, X, T)
         most = max(int(SURFACE_WORK / net._model.parameters.flat.size), 50)
-        self._examples = examples._replace(
-            rows=np.random.default_rng(0).permutation(examples.size())[:most]
-        )
+        rows = np.random.default_rng(0).permutation(examples.size())[:most]
+        self._examples = examples._replace(rows=rows)
         self._places, self.names = zip(*map(self._locate, weights), strict=True)
         if len(set(self.names)) < 2:
             raise ValueError("Choose two different weights.")
@@ -120,11 +102,10 @@ class _Plane:
 
     def descend(self, optimizer: Optimizer, steps: int) -> Numbers:
         """[step, (first weight, second weight, error)]"""
-        point, memory = self._start, (np.zeros(2),) * optimizer.memory
-        path, decays = (
-            [(*point, self.error(point))],
-            np.array([1 - kind for kind, *_ in self._places]),
-        )
+        point = self._start
+        memory = (np.zeros(2),) * optimizer.memory
+        path = [(*point, self.error(point))]
+        decays = np.array([1 - kind for kind, *_ in self._places])
         for step in range(steps):
             descent = -self._pick(self._net._reader.derivatives(self._examples)[1:])
             rate = optimizer.rate * (optimizer.schedule(step) if optimizer.schedule else 1)
@@ -147,13 +128,10 @@ class _Plane:
             source = None if source is None else range(model.sizes[layer])[source]
         except (IndexError, TypeError, ValueError):
             raise ValueError(f"A {list(model.sizes)} network has no weight {weight}.") from None
-        if not (model.bias if source is None else diagram.present(model, layer)[source, unit]):
+        if not (model.bias if source is None else model.present(layer)[source, unit]):
             raise ValueError(f"The connection {weight} is absent.")
         sink = diagram.unit_name(model, layer + 1, unit)
         if source is None:
             return (1, layer, (unit,)), f"Bias of {sink}"
-        return (
-            0,
-            layer,
-            (source, unit),
-        ), f"Weight {diagram.unit_name(model, layer, source)} → {sink}"
+        name = f"Weight {diagram.unit_name(model, layer, source)} → {sink}"
+        return (0, layer, (source, unit)), name

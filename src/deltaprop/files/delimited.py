@@ -34,9 +34,8 @@ def read_delimited(text: TextIO, options: Options) -> Iterator[Table]:
     csv.field_size_limit(BLOCK)
     block = _next_block(text).removeprefix("\ufeff")
     lines = list(islice(io.StringIO(block), HEAD + (options.header or 0)))
-    separator = SPELLED_OUT.get(options.separator or "", options.separator) or _sniff(
-        lines, options
-    )
+    given = options.separator or ""
+    separator = SPELLED_OUT.get(given, given) or _sniff(lines, options)
     if len(separator) != 1 or not separator.isascii() or separator in '"\n\r':
         raise ValueError(
             f"The separator must be one character, 'tab' or 'space', not {quote(separator)}."
@@ -48,11 +47,14 @@ def read_delimited(text: TextIO, options: Options) -> Iterator[Table]:
     with ThreadPoolExecutor(1) as helper:
         while block := block or _next_block(text):
             cutter = _Cutter(separator, heading, options, done)
-            attempt, following = helper.submit(cutter.quickly, block), _next_block(text)
+            attempt = helper.submit(cutter.quickly, block)
+            following = _next_block(text)
             if not (cut := attempt.result()):
                 rest = io.StringIO(following)
-                cut, following = cutter.carefully(block, chain(rest, text)), rest.read()
-            (columns, places, done), block = cut, following
+                cut = cutter.carefully(block, chain(rest, text))
+                following = rest.read()
+            columns, places, done = cut
+            block = following
             table = Table(by_name(heading.names, columns), places, "line {}".format, heading.named)
             yield _without_blank_rows(table)
 
@@ -71,7 +73,9 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
 
 
 def _head(lines: list[str], separator: str, options: Options) -> list[Record]:
-    reader, records, line = _reader(lines, separator), [], 1
+    reader = _reader(lines, separator)
+    records = []
+    line = 1
     with suppress(csv.Error):  # it will be met again, among the rows
         for cells in reader:
             if Record(line, cells).filled() and line not in options.skip:
@@ -104,7 +108,9 @@ class _Cutter:
     """Each way gives the columns, each row's line, and the last line that was read."""
 
     def __init__(self, separator: str, heading: Heading, options: Options, done: int) -> None:
-        self.separator, self.width, self.done = separator, len(heading.names), done
+        self.separator = separator
+        self.width = len(heading.names)
+        self.done = done
         self.skip = options.skip
 
     def quickly(self, block: str) -> tuple[list[Any], Numbers, int] | None:
@@ -133,7 +139,9 @@ class _Cutter:
         """A quoted cell may run on past the block's end."""
         lines = io.StringIO(block).readlines()
         ahead, behind = tee(chain(lines, rest))
-        reader, records, line = _reader(ahead, self.separator), [], self.done + 1
+        reader = _reader(ahead, self.separator)
+        records = []
+        line = self.done + 1
         try:
             while reader.line_num < len(lines):
                 record = Record(line, next(reader)).fitted(self.width)
@@ -148,10 +156,8 @@ class _Cutter:
                     raise self._misfit(record)
         except csv.Error:
             raise _unclosed(line) from None
-        by_column = (
-            list(zip(*(record.cells for record in records), strict=True)) or [()] * self.width
-        )
-        columns = [pa.chunked_array([cells], pa.string()) for cells in by_column]
+        by_column = list(zip(*(record.cells for record in records), strict=True))
+        columns = [pa.chunked_array([c], pa.string()) for c in by_column or [()] * self.width]
         return columns, np.array([record.line for record in records], np.int64), line - 1
 
     def _check_quotes(self, record: Record, lines: list[str]) -> None:

@@ -75,30 +75,36 @@ def find_heading(records: list[Record], options: Options, row_names: bool = Fals
     records = [record.fitted(width) for record in records]
     if options.header and records[0].line != options.header:
         raise ValueError(f"Line {options.header} is blank, so it cannot be the header.")
-    expected = set(map(fold, options.expected))
-    fitting = (
-        [
-            n
-            for n, r in enumerate(records)
-            if expected <= set(map(fold, r.cells)) and 2 * r.filled() > width
-        ]
-        if expected
-        else []
-    )
     if options.header is not None:
         start, named = 0, options.header > 0
+    elif (found := _place_of(options.expected, records, width)) is not None:
+        start, named = found, True
     else:
-        start, named = (fitting[0], True) if fitting else _start(records, width, options.headless)
+        start, named = _start(records, width, options.headless)
     if start:
         title = quote(" ".join(filter(None, records[0].cells)))
         log.info(f"The table begins on line {records[start].line}, below {title}.")
-    line, cells, height = records[start]
+    line, _, height = records[start]
     if not named:
         log.info(
             f"Line {line} is data, not a header: the columns are {quote(unnamed(0))} and so on."
         )
         return Heading([unnamed(place) for place in range(width)], False, line - 1)
     rows = [record.cells for record in records[start + 1 :] if len(record.cells) == width]
+    return Heading(_names(records[start], rows, width, row_names), True, line + height - 1)
+
+
+def _place_of(names: Sequence[str], records: list[Record], width: int) -> int | None:
+    """The first record that has all these names, and is full enough to be a header."""
+    wanted = set(map(fold, names))
+    for place, record in enumerate(records if wanted else ()):
+        if wanted <= set(map(fold, record.cells)) and 2 * record.filled() > width:
+            return place
+    return None
+
+
+def _names(header: Record, rows: list[list[str]], width: int, row_names: bool) -> list[str]:
+    line, cells, _ = header
     if len(cells) == width - 1 and not any(row[-1].strip() for row in rows):
         cells = [*cells, ""]
     elif len(cells) == width - 1 and row_names and len({row[0] for row in rows}) == len(rows):
@@ -109,11 +115,7 @@ def find_heading(records: list[Record], options: Options, row_names: bool = Fals
             f"The header on line {line} has {len(cells)} names, but the rows have {width} cells. "
             "Check the separator (--separator), and that cells which contain it are in quotes."
         )
-    return Heading(
-        [" ".join(cell.split()) or unnamed(n) for n, cell in enumerate(cells)],
-        True,
-        line + height - 1,
-    )
+    return [" ".join(cell.split()) or unnamed(place) for place, cell in enumerate(cells)]
 
 
 def _start(records: list[Record], width: int, headless: bool) -> tuple[int, bool]:
@@ -121,7 +123,8 @@ def _start(records: list[Record], width: int, headless: bool) -> tuple[int, bool
     values, words = _count_kinds(records, width)
     filled = [record.filled() for record in records]
     full = [n for n, record in enumerate(records) if len(record.cells) == width]
-    usual, start = np.median([filled[n] for n in full[len(full) // 2 :]]), 0
+    usual = np.median([filled[n] for n in full[len(full) // 2 :]])
+    start = 0
     for start, (_, cells, _) in enumerate(records):
         following = min(start + 1, len(records) - 1)
         outdone = words[following] > values[following] and filled[following] > filled[start]
@@ -134,14 +137,8 @@ def _start(records: list[Record], width: int, headless: bool) -> tuple[int, bool
         return start, bool(values[start] <= words[start])
     if (first := _first_numeral(cells)) is not None and (first == 0 or 1800 < first < 2200):
         return start, True
-    odd_numerals = (
-        start == full[0]
-        and first is not None
-        and rows
-        and _first_numeral(rows[0]) is None
-        and not headless
-    )
-    if odd_numerals or values[start] > words[start] > 0:
+    only_it_counts = first is not None and rows and _first_numeral(rows[0]) is None
+    if (only_it_counts and start == full[0] and not headless) or values[start] > words[start] > 0:
         raise ValueError(
             f"Line {line} could be a header or a row. Say which: --header {line}, or --header 0."
         )

@@ -20,20 +20,19 @@ SIGNED_NUMBER = r"^\s*[-+][.,]?\d[\d., ]*([eE][-+]?\d+)?%?\s*$"
 def write_parts(parts: Iterable[dict[str, Any]], path: Path | None) -> None:
     """As CSV, unless the suffix is .tsv or .parquet. A last .gz compresses it."""
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
-    if suffixes[-1:] in ([".xlsx"], [".xls"], [".ods"], [".json"]) or suffixes == [
-        ".parquet",
-        ".gz",
-    ]:
+    last = suffixes[-1] if suffixes else ""
+    if last in (".xlsx", ".xls", ".ods", ".json") or suffixes == [".parquet", ".gz"]:
         raise ValueError(
             f"{path} cannot be written. The formats are .csv, .tsv (or their .gz) and .parquet."
         )
     with ExitStack() as stack:
         file: Any = stack.enter_context(atomically(path)) if path else sys.stdout.buffer
-        if suffixes[-1:] == [".gz"]:
+        if last == ".gz":
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file))
-        separator, writer = "\t" if ".tsv" in suffixes else ",", None
+        separator = "\t" if ".tsv" in suffixes else ","
+        writer = None
         for number, columns in enumerate(parts):
-            if suffixes[-1:] == [".parquet"]:
+            if last == ".parquet":
                 from pyarrow import parquet
 
                 table = pa.table(columns)

@@ -139,7 +139,8 @@ def _encoding(head: bytes) -> str:
 def _read_parquet(file: Any, options: Options) -> Iterator[Table]:
     from pyarrow import parquet
 
-    source, done = parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False), 0
+    source = parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+    done = 0
     names = [name for name in source.schema_arrow.names if not name.startswith("__index_level_")]
     for batch in source.iter_batches(PARQUET_CELLS // max(len(names), 1), columns=names):
         columns = by_name(names, pa.table(batch).columns)

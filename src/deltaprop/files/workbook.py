@@ -37,9 +37,8 @@ def _cells(workbook: Any, options: Options) -> tuple[int, list[list[Any]]]:
     shown = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if options.sheet is not None:
         numbered = {str(place): name for place, name in enumerate(names, start=1)}
-        chosen = (numbered | {name.casefold(): name for name in names}).get(
-            options.sheet.casefold()
-        )
+        known = numbered | {name.casefold(): name for name in names}
+        chosen = known.get(options.sheet.casefold())
         if chosen is None:
             raise ValueError(f"There is no sheet {quote(options.sheet)}, only {listing(names)}.")
         shown = [chosen]
@@ -63,7 +62,6 @@ def _text(cell: Any) -> str:
 
 def _column(cells: list[Any]) -> Any:
     if all(type(cell) in (int, float) or cell == "" for cell in cells):
-        return pa.chunked_array(
-            [[None if cell == "" else float(cell) for cell in cells]], pa.float64()
-        )
+        numbers = [None if cell == "" else float(cell) for cell in cells]
+        return pa.chunked_array([numbers], pa.float64())
     return pa.chunked_array([list(map(_text, cells))], pa.string())

@@ -78,7 +78,8 @@ def _headline(trial: Trial) -> str:
         return f"It does no better than always answering {guess}."
     if score.commonest is None:
         return f"It explains {_share(score.gain)} of the variation in the target."
-    right, guessed = _share(1 - score.error), _share(1 - score.baseline_error)
+    right = _share(1 - score.error)
+    guessed = _share(1 - score.baseline_error)
     return f"It is right {right} of the time. Guessing gets {guessed}."
 
 

@@ -79,7 +79,8 @@ def _overfits(trial: Trial) -> bool:
     else:
         shares = np.bincount(truth + 1) / len(truth)
         squares = np.square(answers).sum(axis=1) - 2 * np.exp(-surprises(answers, truth)) + 1
-        error, baseline = float(squares.mean()), float(1 - shares @ shares)
+        error = float(squares.mean())
+        baseline = float(1 - shares @ shares)
     unseen = curves.validation_errors[curves.best] if curves.validation_errors else error
     return bool(unseen - curves.errors[curves.best] > WIDEST_GAP * baseline)
 

@@ -14,7 +14,8 @@ def pushes(subject: TableSubject, inputs: Numbers, output: int) -> tuple[float, 
     The typical row's cells are replaced by this row's one at a time, and each column gets the mean
     change that it made, over many orders: its Shapley value, estimated. They add up exactly.
     """
-    typical, count = subject.typical_inputs(), len(subject.places)
+    typical = subject.typical_inputs()
+    count = len(subject.places)
     owners = np.empty(len(typical), int)
     for column, places in enumerate(subject.places.values()):
         owners[places] = column

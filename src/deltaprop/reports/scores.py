@@ -63,7 +63,8 @@ class Scorer:
     def add(self, cases: Cases, answers: Numbers | None = None) -> Self:
         truth = cases.truth
         answers = self._subject.answers(cases.inputs) if answers is None else answers
-        self._rows, self._unlabelled = self._rows + len(truth), self._unlabelled + cases.unlabelled
+        self._rows = self._rows + len(truth)
+        self._unlabelled = self._unlabelled + cases.unlabelled
         if truth.ndim == 1:
             self._errors += np.count_nonzero(answers.argmax(axis=1) != truth)
             self._losses += surprises(answers, truth).sum()
@@ -78,14 +79,17 @@ class Scorer:
         rows, classes = self._rows, self._subject.classes
         if not rows:
             raise ValueError("No row has a target, so there is nothing to score.")
-        counts, errors = (rows, self._unlabelled, int(self._counts[0])), self._errors / rows
+        counts = rows, self._unlabelled, int(self._counts[0])
+        errors = self._errors / rows
         if classes is None:
             means, squares = self._moments / rows
             variances = np.maximum(squares - means**2, 0)
             gain = float(np.mean(list(map(_gain, errors, variances))))
             return Score(*counts, math.sqrt(errors.mean()), math.sqrt(variances.mean()), gain=gain)
-        commonest, error = int(self._counts[1:].argmax()), errors.item()
-        baseline, loss = 1 - int(self._counts[commonest + 1]) / rows, float(self._losses / rows)
+        commonest = int(self._counts[1:].argmax())
+        error = errors.item()
+        baseline = 1 - int(self._counts[commonest + 1]) / rows
+        loss = float(self._losses / rows)
         return Score(
             *counts, error, baseline, str(classes[commonest]), loss, _gain(error, baseline)
         )

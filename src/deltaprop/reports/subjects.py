@@ -100,7 +100,8 @@ class TableSubject(Subject):
     def __init__(self, model: TableModel) -> None:
         self.model, self.record = model, model.curves
         self.networks, self.classes = model.networks, model.classes
-        self.names, self.named = list(model.encoder.columns), model.encoder.named
+        self.names = list(model.encoder.columns)
+        self.named = model.encoder.named
         self.places = model.encoder.places()
         self.output_units = model.outputs()
         self.hints = model.settings.hints()
@@ -145,7 +146,8 @@ class PlainSubject(Subject):
 
     def encode(self, table: Table) -> Numbers:
         names = list(map(table.find, self.names) if self.named and table.named else table.columns)
-        interpreter, columns = Interpreter(table, self.hints), []
+        interpreter = Interpreter(table, self.hints)
+        columns = []
         for name in names:
             columns.append(interpreter.read(name, Column("number", ""))[0])
             if (missing := np.isnan(columns[-1])).any():

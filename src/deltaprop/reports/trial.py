@@ -11,6 +11,7 @@ from deltaprop.reports.scores import Score, Scorer, surprises
 from deltaprop.reports.subjects import Cases, Subject, as_subject
 from deltaprop.rules.activations import Activation, slopes
 from deltaprop.tables.frames import as_table
+from deltaprop.tables.table import some_rows
 
 MOST_ROWS, MOST_CELLS = 50_000, 20_000_000  # beyond either, a sample is tried
 SHUFFLING_WORK = 5e10  # multiply-adds, for all columns together
@@ -31,7 +32,9 @@ class Trial:
     def __init__(self, subject: Subject, cases: Cases) -> None:
         if not len(cases.truth):
             raise ValueError("No row has a target, so there is nothing to show.")
-        self.subject, self.cases, self.answers = subject, cases, subject.answers(cases.inputs)
+        self.subject = subject
+        self.cases = cases
+        self.answers = subject.answers(cases.inputs)
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any) -> Self:
@@ -59,7 +62,8 @@ class Trial:
         affordable = int(SHUFFLING_WORK / work)  # rows
         inputs, truth, _ = self.some(min(max(affordable, 50), MOST_SHUFFLED))
         repeats = max(min(FEWEST_SHUFFLED // len(truth), affordable // len(truth)), 1)
-        inputs, truth = np.repeat(inputs, repeats, axis=0), np.repeat(truth, repeats, axis=0)
+        inputs = np.repeat(inputs, repeats, axis=0)
+        truth = np.repeat(truth, repeats, axis=0)
         usual = _loss(subject.answers(inputs), truth)
         order = np.random.default_rng(0).permutation(len(truth))
         for name, places in subject.places.items():
@@ -105,7 +109,7 @@ def sampled_cases(subject: Subject, X: Any, y: Any) -> Cases:
     table = as_table(X.toarray() if hasattr(X, "toarray") else X)
     most = min(MOST_ROWS, MOST_CELLS // max(len(table.columns), subject.output_units))
     if len(table) > most and len(y) == len(table):
-        rows = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
+        rows = some_rows(len(table), most)
         table, y = table.take(rows), np.asarray(y)[rows]
     return subject.cases(table, y)
 

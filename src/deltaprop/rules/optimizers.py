@@ -126,7 +126,8 @@ class Adam(Optimizer):
         return rate * self.decay if self.decay else None
 
     def change(self, descent: Real, memory: Reals, pace: Reals) -> tuple[Real, Reals]:
-        (m, v), (rate, epsilon) = memory, pace
+        m, v = memory
+        rate, epsilon = pace
         m = self.beta1 * m + (1 - self.beta1) * descent
         v = self.beta2 * v + (1 - self.beta2) * descent * descent
         return rate * (m / (np.sqrt(v) + epsilon)), (m, v)
@@ -162,7 +163,8 @@ class RProp(Optimizer):
         return 2
 
     def change(self, descent: Real, memory: Reals, pace: Reals) -> tuple[Real, Reals]:
-        (previous, stride), (rate,) = memory, pace
+        previous, stride = memory
+        (rate,) = pace
         agreement = np.sign(descent) * previous
         factor = np.where(agreement > 0, self.grow, np.where(agreement < 0, self.shrink, 1.0))
         stride = np.where(stride > 0, stride, rate) * factor

@@ -24,7 +24,9 @@ class Interval(NamedTuple):
         return float(value)
 
 
-_TINY, _HUGE, _ALMOST_ONE = math.ulp(0), math.nextafter(math.inf, 0), math.nextafter(1, 0)
+_TINY = math.ulp(0)
+_HUGE = math.nextafter(math.inf, 0)
+_ALMOST_ONE = math.nextafter(1, 0)
 FINITE = Interval(-_HUGE, _HUGE, "finite")
 POSITIVE = Interval(_TINY, _HUGE, "positive and finite")
 NOT_NEGATIVE = Interval(0, _HUGE, "finite and at least 0")

@@ -17,7 +17,9 @@ SPACING = 50  # and they take at most one part in so many of the time
 
 class Checkpoint:
     def __init__(self, path: Path, run: Run) -> None:
-        self.path, self._run, self._due = path, run, time.monotonic() + SHORTEST_WAIT
+        self.path = path
+        self._run = run
+        self._due = time.monotonic() + SHORTEST_WAIT
         plan = repr((run.recipe, [member.seed for member in run.members]))
         self._marks = {
             "data": run.course.parts.digest(),
@@ -33,7 +35,9 @@ class Checkpoint:
         return self._saved_turns > self._run.turns
 
     def save_if_due(self) -> None:
-        began, run, packer = time.monotonic(), self._run, Packer()
+        began = time.monotonic()
+        run = self._run
+        packer = Packer()
         if began < self._due or run.finished() or self.is_ahead():
             return
         members = []

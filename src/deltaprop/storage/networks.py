@@ -32,23 +32,20 @@ def pack_network(network: Network, packer: Packer, prefix: str = "") -> Document
 def unpack_network(document: Document, unpacker: Unpacker, prefix: str = "") -> Network:
     sizes, tensors = document["sizes"], unpacker.tensors
     for layer in range(len(sizes) - 1):  # before so much memory is asked for
-        require(
-            list(tensors[f"{prefix}weights.{layer}"].shape) == sizes[layer : layer + 2],
-            "sizes differ",
-        )
+        shape = tensors[f"{prefix}weights.{layer}"].shape
+        require(list(shape) == sizes[layer : layer + 2], "sizes differ")
     embedded = tuple(
         tuple(Grid(whole_number("cells", n), FINITE.check("gain", gain)) for n, gain in grids)
         for grids in document["grids"]
     )
     if embedded:
         points = sum(grid.cells + 1 for grids in embedded for grid in grids)
-        require(
-            tensors[prefix + "table"].shape == (WIDTH * points,), "the grids do not fit the table"
-        )
+        require(tensors[prefix + "table"].shape == (WIDTH * points,), "grids and table differ")
         require(all(embedded) and max(g.cells for gs in embedded for g in gs) < 2**24, "a bad grid")
         require(WIDTH * len(embedded) <= sizes[0] and not document["masks"], "too many grids")
     *hidden, output = unpacker.unpack(document["activations"])
-    loss, bias = unpacker.unpack(document["loss"]), document["bias"]
+    loss = unpacker.unpack(document["loss"])
+    bias = document["bias"]
     model = building.build_model(sizes, hidden, output, loss, bias, document["dtype"], embedded)
     model = building.connect(model, unpacker.unpack(document["masks"]))
     fill(model.parameters, tensors, prefix)

@@ -95,12 +95,10 @@ def _unpack_encoder(document: Document) -> Encoder:
 
 def _curve(**given: object) -> Squash | Polyline:
     if "centre" in given:
-        return Squash(
-            FINITE.check("centre", given["centre"]), POSITIVE.check("spread", given["spread"])
-        )
+        centre = FINITE.check("centre", given["centre"])
+        return Squash(centre, POSITIVE.check("spread", given["spread"]))
     xs, ys = points = np.array([given["xs"], given["ys"]], float)
     require(points.ndim == 2 and points.size and np.isfinite(points).all(), "a curve has no points")
     require((xs[1:] > xs[:-1]).all(), "a curve's points are out of order")
-    return Polyline(
-        tuple(xs.tolist()), tuple(ys.tolist()), FINITE.check("missing", given["missing"])
-    )
+    missing = FINITE.check("missing", given["missing"])
+    return Polyline(tuple(xs.tolist()), tuple(ys.tolist()), missing)

@@ -79,9 +79,7 @@ class Packer:
                 return {"array": [value.dtype.str, self.pack(items.tolist())]}
             case np.dtype() | type():
                 return np.dtype(value).name
-            case np.random.RandomState() if (
-                value.get_state(legacy=False)["bit_generator"] == "MT19937"
-            ):
+            case np.random.RandomState() if value.get_state(False)["bit_generator"] == "MT19937":
                 return {"random_state": self.pack(value.get_state())}
             case Custom():
                 return {"custom": [_name_of(value.function), self.pack(_probe(value))]}
@@ -127,15 +125,11 @@ class Unpacker:
             case "tensor":
                 return self.tensors[content]
             case "array":  # text takes the width that it needs, not one that the file claims
-                dtype = np.dtype(content[0])
-                return np.array(
-                    self.unpack(content[1]), dtype if dtype.kind in "mM" else dtype.kind
-                )
+                dtype, items = np.dtype(content[0]), self.unpack(content[1])
+                return np.array(items, dtype if dtype.kind in "mM" else dtype.kind)
             case "random_state":
-                random, (name, words, place, has_normal, normal) = (
-                    np.random.RandomState(),
-                    self.unpack(content),
-                )
+                random = np.random.RandomState()
+                name, words, place, has_normal, normal = self.unpack(content)
                 random.set_state((name, words, min(max(place, 0), 624), has_normal, normal))
                 return random
             case "custom":

@@ -63,9 +63,8 @@ class Vocabulary:
 
     def spellings(self) -> dict[str, int]:
         """For a program that can only compare bytes: each category in its usual forms too."""
-        forms = (
-            form(text) for text in self.codes for form in (str.upper, str.title, "{}.0".format)
-        )
+        changes = (str.upper, str.title, "{}.0".format)
+        forms = (change(text) for text in self.codes for change in changes)
         found = {text: self.codes[key(text)] for text in forms if key(text) in self.codes}
         return found | self.codes
 

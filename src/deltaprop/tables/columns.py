@@ -114,13 +114,12 @@ class Interpreter:
             return "number"
         texts = sample_of(cells)
         # A frame's own categories stay so, unless they are a mass of fractions or dates.
-        measured = (
-            len(texts.distinct) > FEW_CATEGORIES and matches(texts.distinct, r"\d[-/.,]\d").any()
-        )
+        varied = len(texts.distinct) > FEW_CATEGORIES
+        measured = varied and matches(texts.distinct, r"\d[-/.,]\d").any()
         if pa.types.is_dictionary(cells.type) and not measured:
             return "category"
         kind, clean = _looks(texts)
-        if clean and len(texts.distinct) > FEW_CATEGORIES:
+        if clean and varied:
             return kind
         return _looks(texts_of(cells).tidied())[0]
 
@@ -164,7 +163,9 @@ class Interpreter:
                 f"limit is {MOST_CATEGORIES:,}. Ignore it, or group its values."
             )
         count = len(counts)
-        if count <= FEW_CATEGORIES and (count := len({*map(key, texts.distinct.to_pylist())})) == 1:
+        if count <= FEW_CATEGORIES:
+            count = len(set(map(key, texts.distinct.to_pylist())))
+        if count == 1:
             return Column("ignored", "constant" if key(texts.distinct[0].as_py()) else "empty")
         wordy = matches(texts.distinct[:1000], r"(\S+\s+){4}\S").mean() > 0.5
         if not asked and wordy and count > max(rows / 2, FEW_CATEGORIES):

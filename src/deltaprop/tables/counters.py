@@ -35,7 +35,8 @@ def reason_to_ignore(name: str, values: Numbers, target: Numbers | None) -> str 
     what = KINDS[not counts]
     if target is None:
         return what
-    target, some = target[order], slice(None, None, len(order) // MOST_ROWS + 1)
+    target = target[order]
+    some = slice(None, None, len(order) // MOST_ROWS + 1)
     if identifying and _is_sorted(target):
         return f"{what}, which would give away the target that the rows are sorted by"
     places = np.append(0, np.cumsum(np.clip(steps, 1, 8 if counts else 1), dtype=int))
@@ -46,8 +47,10 @@ def reason_to_ignore(name: str, values: Numbers, target: Numbers | None) -> str 
 
 def togetherness(labels: Numbers) -> float:
     """1 if each class is in one run, and about 0 if they are shuffled."""
-    counts, changes = np.bincount(labels), np.count_nonzero(np.diff(labels))
-    fewest, by_chance = np.count_nonzero(counts) - 1, len(labels) - counts @ counts / len(labels)
+    counts = np.bincount(labels)
+    changes = np.count_nonzero(np.diff(labels))
+    fewest = np.count_nonzero(counts) - 1
+    by_chance = len(labels) - counts @ counts / len(labels)
     return float((by_chance - changes) / (by_chance - fewest)) if by_chance > fewest else 0.0
 
 

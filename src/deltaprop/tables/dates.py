@@ -55,9 +55,9 @@ UTC = r"(\d ?z|utc|gmt|[-+]00:?00|\+00)$"
 
 
 def is_native(cells: Cells) -> bool:
-    return not isinstance(cells, np.ndarray) and (
-        pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
-    )
+    if isinstance(cells, np.ndarray):
+        return False
+    return bool(pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type))
 
 
 def readings(texts: Texts) -> dict[str, Numbers]:
@@ -117,14 +117,16 @@ def read_dates(cells: Cells, order: str | None) -> tuple[Numbers, str | None]:
 def _year_may_be_first(by_order: dict[str, Numbers], texts: Texts) -> bool:
     """Nearly any 24-01-31 is a date either way, and 2031 is the usual meaning only by custom. A
     wrong reading shows in the whole column: it scatters the days of a month over thirty years."""
-    first, last = by_order["ymd"], np.fmax(by_order["dmy"], by_order["mdy"])
+    first = by_order["ymd"]
+    last = np.fmax(by_order["dmy"], by_order["mdy"])
     counts = texts.counts()
     read_first, read_last = (counts[~np.isnan(values)].sum() for values in (first, last))
     if read_first < read_last or np.array_equal(first, last, equal_nan=True):
         return False
     if read_first > 2 * read_last:
         return True
-    first, last = first[~np.isnan(first)], last[~np.isnan(last)]
+    first = first[~np.isnan(first)]
+    last = last[~np.isnan(last)]
     closer = 2 * np.ptp(first) < np.ptp(last) and first.max() <= last.max()
     monthly = any(not calendar(days)["day of the month"].any() for days in (first, first + DAY))
     return bool(closer or monthly)
@@ -138,7 +140,8 @@ def are_zoned(cells: Cells) -> bool | None:
         return None if zone in ("UTC", "+00:00") or cells.null_count == len(cells) else bool(zone)
     texts = sample_of(cells)
     in_utc, offset = (matches(texts.distinct, p)[texts.present()] for p in (UTC, OFFSET))
-    has_offsets, has_bare = (offset & ~in_utc).any(), (~offset & ~in_utc).any()
+    has_offsets = (offset & ~in_utc).any()
+    has_bare = (~offset & ~in_utc).any()
     return None if has_offsets == has_bare else bool(has_offsets)
 
 
@@ -163,6 +166,10 @@ def calendar(seconds: Real) -> dict[str, Real]:
         "day of the week": days + 3 - 7 * whole(days + 3, 7),
         "time of day": seconds - days * DAY,
     }
+
+
+def side_of(seconds: Real, side: str) -> Real:
+    return calendar(seconds)[side]
 
 
 def _number(field: Any) -> Numbers:

@@ -15,7 +15,7 @@ from deltaprop.tables import dates
 from deltaprop.tables.categories import FEW_CATEGORIES, UNKNOWN, Vocabulary
 from deltaprop.tables.columns import Column, Hints, Interpreter
 from deltaprop.tables.rows import sample_size
-from deltaprop.tables.table import Table
+from deltaprop.tables.table import Table, some_rows
 from deltaprop.tables.text import as_text
 from deltaprop.tables.words import quote
 
@@ -74,11 +74,13 @@ class Encoder:
         cls, table: Table, hints: Hints, target: Numbers, weights: Numbers | None
     ) -> "Encoder":
         interpreter = Interpreter(table, hints)
-        columns, vocabularies, inputs = interpreter.decide(target), {}, []
+        columns = interpreter.decide(target)
+        vocabularies = {}
+        inputs = []
         numeric = sum(column.kind == "number" for column in columns.values())
         rows: Numbers | slice = slice(None)
         if len(table) > (most := sample_size(table)):
-            rows = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
+            rows = some_rows(len(table), most)
         for name, column in columns.items():
             if column.kind == "category":
                 vocabularies[name] = Vocabulary.learn(table.cells(name))
@@ -108,7 +110,8 @@ class Encoder:
         return places
 
     def encode(self, table: Table, hints: Hints) -> Numbers:
-        encoded, first = np.empty((len(table), len(self.inputs)), np.float32), 0
+        encoded = np.empty((len(table), len(self.inputs)), np.float32)
+        first = 0
         for part in self.encode_parts(table, hints):
             encoded[first : first + len(part)] = part
             first += len(part)

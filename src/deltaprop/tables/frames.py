@@ -27,11 +27,14 @@ def as_table(X: Any) -> Table:
         arrays = list(X.to_numpy().T) if few_alike else [column.array for _, column in X.items()]
     elif hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
         frame = pa.table(X)
-        names, arrays, places = frame.column_names, frame.columns, pd.RangeIndex(len(frame))
+        names = frame.column_names
+        arrays = frame.columns
+        places = pd.RangeIndex(len(frame))
     else:
         matrix = _as_matrix(X)
         check_width(matrix.shape[1])
-        names, arrays = list(range(matrix.shape[1])), list(matrix.T)
+        names = list(range(matrix.shape[1]))
+        arrays = list(matrix.T)
         places = pd.RangeIndex(len(matrix))
     if not names:
         raise ValueError(

@@ -58,7 +58,8 @@ class Readings(NamedTuple):
 
     def evident_marks(self) -> set[str]:
         """The decimal marks that some text needs."""
-        readable, (point, comma) = self.readable(), self.by_mark.values()
+        readable = self.readable()
+        point, comma = self.by_mark.values()
         others = {".": comma, ",": point}
         return {mark for mark, other in others.items() if np.isnan(other[readable]).any()}
 
@@ -77,7 +78,8 @@ def readings(texts: Texts, unit: str | None = None) -> Readings:
         allowed = [unit]  # beside 5k, a bare 500 would be on another scale
     fitting = flags(pc.is_in(units.distinct, pa.array(allowed)))[units.codes]
     fitting |= matches(texts.distinct, "^0([.,]0*)?$")
-    signs, by_mark = np.where(matches(texts.distinct, NEGATIVE), -1.0, 1.0), {}
+    signs = np.where(matches(texts.distinct, NEGATIVE), -1.0, 1.0)
+    by_mark = {}
     for mark, pattern in DIGITS.items():
         bare = pc.replace_substring_regex(digits, rf"[^\d{mark}]", "")
         plain = pc.binary_join_element_wise(pc.replace_substring(bare, ",", "."), exponent, "")
@@ -148,7 +150,9 @@ def _read_texts(
     texts: Texts, spelling: Spelling, usual_mark: str | None
 ) -> tuple[Numbers, Spelling]:
     found = readings(texts, spelling.unit)
-    (point, comma), counts, given = found.by_mark.values(), texts.counts(), spelling.decimal
+    point, comma = found.by_mark.values()
+    counts = texts.counts()
+    given = spelling.decimal
     pointed = matches(texts.distinct, r"\.")
     if counts[pointed].sum() > 20 * counts[np.isnan(point) & ~np.isnan(comma) & ~pointed].sum() > 0:
         given = given or "."  # a stray 1,5 must not turn every 1.234 into thousands

@@ -10,7 +10,7 @@ import pyarrow as pa
 from deltaprop import checks
 from deltaprop.engine.layout import Numbers
 from deltaprop.tables.frames import as_table
-from deltaprop.tables.table import Table
+from deltaprop.tables.table import Table, some_rows
 
 MOST_CLASSES = 5_000
 PART_CELLS = 2**19
@@ -25,7 +25,9 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any = None) -> "Rows":
-        table, name, weights = as_table(X), getattr(y, "name", None), None
+        table = as_table(X)
+        name = getattr(y, "name", None)
+        weights = None
         vector = _as_vector(y)
         if len(vector) != len(table):
             raise ValueError(f"X has {len(table):,} rows, but y has {len(vector):,}.")
@@ -51,8 +53,7 @@ class Rows(NamedTuple):
         return (self.take(slice(first, first + count)) for first in range(0, len(self.y), count))
 
     def sample(self) -> "Rows":
-        count = min(sample_size(self.table), len(self.y))
-        some = np.random.default_rng(0).choice(len(self.y), count, replace=False)
+        some = some_rows(len(self.y), sample_size(self.table))
         return self.take(np.union1d(some, first_of_each(self.y)))
 
 

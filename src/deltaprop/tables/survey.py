@@ -51,6 +51,7 @@ def survey(parts: Iterable[Table], target: str | None, source: int = 0) -> Surve
         held.append(Survey.of(part, [number, source]))
         size += sum(array.nbytes for array in part.columns.values())
         if size > MOST_BYTES:
-            held, size = [merged([each.thinned(target) for each in held]).thinned(target)], 0
+            held = [merged([each.thinned(target) for each in held]).thinned(target)]
+            size = 0
     whole = merged(held)
     return whole if whole.is_whole() else whole.thinned(target)

@@ -113,6 +113,11 @@ class Table:
         return names
 
 
+def some_rows(count: int, most: int) -> Numbers:
+    """A sample of so many rows, in order, and the same each time."""
+    return np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False))
+
+
 def _describe_in_source(describe: Callable[[int, int], str], place: int) -> str:
     return describe(place % SOURCE_STRIDE, place // SOURCE_STRIDE)
 
@@ -172,7 +177,6 @@ def _as_arrow(column: Any) -> Any:
             return array
     except (pa.ArrowException, TypeError, OverflowError):
         pass  # cells of mixed types, which as text can still be told apart
-    texts = pa.array(
-        map(str, column), pa.string(), mask=np.asarray(pd.isna(column)), size=len(column)
-    )
+    missing = np.asarray(pd.isna(column))
+    texts = pa.array(map(str, column), pa.string(), mask=missing, size=len(column))
     return texts.dictionary_encode() if isinstance(column, pd.Categorical) else texts

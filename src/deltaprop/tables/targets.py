@@ -35,7 +35,8 @@ class Scale(NamedTuple):
         inner = [_without_outermost(some) if trimmed else some for some in (ordered, distinct)]
         low = min(float(some[0]) for some in inner)
         high = max(float(some[-1]) for some in inner)
-        lowest, highest = low - FARTHEST * (high - low), high + FARTHEST * (high - low)
+        lowest = low - FARTHEST * (high - low)
+        highest = high + FARTHEST * (high - low)
         unit = high - low or 1.0  # keeps the squares finite
         usual = (np.clip(values, lowest, highest) - low) / unit
         mean = float(np.average(usual, weights=weights))
@@ -63,10 +64,8 @@ def find_classes(y: Numbers) -> Numbers:
     classes = distinct[kept]
     if y.dtype == object:
         classes = np.asarray(pd.Index(classes).infer_objects())
-    if (
-        classes.dtype.kind == "f"
-        and not (np.isfinite(classes) & (classes == classes.round())).all()
-    ):
+    continuous = classes.dtype.kind == "f" and not all(map(float.is_integer, classes.astype(float)))
+    if continuous:
         raise ValueError(
             "Unknown label type: the target is continuous, so it has no classes. Use "
             "TableRegressor in Python, or --task regression on the command line."

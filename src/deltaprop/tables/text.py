@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deltaprop.engine.layout import Numbers
-from deltaprop.tables.table import Cells
+from deltaprop.tables.table import Cells, some_rows
 
 MISSING = (
     *("", "?", "-", "--", "."),
@@ -43,9 +43,8 @@ class Texts(NamedTuple):
     def tidied(self) -> "Texts":
         """In lower case, with single spaces between words and none around them."""
         plain = pc.utf8_lower(pc.utf8_normalize(self.distinct, "NFKC"))
-        return Texts(
-            pc.utf8_trim(pc.replace_substring_regex(plain, r"[\s\x00]+", " "), " "), self.codes
-        )
+        spaced = pc.replace_substring_regex(plain, r"[\s\x00]+", " ")
+        return Texts(pc.utf8_trim(spaced, " "), self.codes)
 
     def present(self) -> Numbers:
         """Which tidied texts do not stand for a missing value."""
@@ -59,9 +58,8 @@ def as_text(cells: Cells) -> Any:
     try:
         return array if pa.types.is_string(array.type) else array.cast(pa.large_string())
     except pa.ArrowException:  # such as lists, and bytes that are not text
-        return pa.array(
-            [None if cell is None else str(cell) for cell in array.to_pylist()], pa.string()
-        )
+        texts = [None if cell is None else str(cell) for cell in array.to_pylist()]
+        return pa.array(texts, pa.string())
 
 
 def texts_of(cells: Cells) -> Texts:
@@ -74,8 +72,7 @@ def texts_of(cells: Cells) -> Texts:
 def sample_of(cells: Cells) -> Texts:
     """The tidied texts of some rows from all over a column."""
     if len(cells) > SAMPLE:
-        rows = np.sort(np.random.default_rng(0).choice(len(cells), SAMPLE, replace=False))
-        cells = as_text(cells).take(rows)
+        cells = as_text(cells).take(some_rows(len(cells), SAMPLE))
     return texts_of(cells).tidied()
 
 

@@ -21,7 +21,8 @@ def _points(
                 place = places[example, column] * stretch
                 place = np.minimum(np.where(place > 0, place, 0), cells)  # whatever it was given
                 cell = np.floor(np.minimum(place, cells - 1))
-                below, beyond = first + cell.astype(np.int64) * WIDTH, gain * (place - cell)
+                below = first + cell.astype(np.int64) * WIDTH
+                beyond = gain * (place - cell)
                 points = [
                     (Lanes(below, WIDTH), gain - beyond),
                     (Lanes(below + WIDTH, WIDTH), beyond),

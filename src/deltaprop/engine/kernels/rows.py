@@ -11,9 +11,8 @@ from deltaprop.engine.kernel import Frame, Span, kernel
 from deltaprop.engine.kernels.tile import Sparse
 from deltaprop.engine.llvm import Array, Lanes, Symbol, Value, Variable, loop, when
 
-LOOK_AHEAD = (
-    8  # examples, or a round if that is more; shuffled rows defeat the CPU's own prefetching
-)
+# Examples, or a round if that is more. Shuffled rows defeat the CPU's own prefetching.
+LOOK_AHEAD = 8
 
 
 def _ragged(array: Array) -> Iterator[Lanes]:
@@ -37,8 +36,10 @@ def gather(
     tally: Array | None,
 ) -> None:
     """Copy the round's rows in, converting them. A number that is not finite makes `tally` NaN."""
-    step, width = frame.column_stride if strided else given.itemsize, inputs.shape[1]
-    start, line = frame.inputs + first_column * step, host.CACHE_LINE // given.itemsize
+    step = frame.column_stride if strided else given.itemsize
+    width = inputs.shape[1]
+    start = frame.inputs + first_column * step
+    line = host.CACHE_LINE // given.itemsize
     rows = Array(start, given, (), [frame.input_stride])
     cells = Array(start, given, (), [frame.input_stride, step])
     targets = Array(frame.targets, inputs.dtype, (), [frame.target_stride])
@@ -53,12 +54,10 @@ def gather(
         for k in _ragged(inputs):
             if strided:
                 columns = (np.minimum(k.start + lane, width - 1) for lane in range(k.size))
-                numbers = Value.of([cells[row, column, 0] for column in columns]).astype(
-                    inputs.dtype
-                )
+                numbers = Value.of([cells[row, column, 0] for column in columns])
             else:
-                numbers = rows[row, k].astype(inputs.dtype)
-            inputs[example, k.upto(None)] = numbers
+                numbers = rows[row, k]
+            inputs[example, k.upto(None)] = numbers = numbers.astype(inputs.dtype)
             zero_if_finite.value += numbers - numbers
     if tally is not None:
         tally[NOT_FINITE] += zero_if_finite.value.sum()
@@ -66,12 +65,8 @@ def gather(
 
 @kernel
 def scatter(frame: Frame, examples: Span, first_column: Symbol, outputs: Array) -> None:
-    results = Array(
-        frame.results + first_column * outputs.dtype.itemsize,
-        outputs.dtype,
-        (),
-        [frame.result_stride],
-    )
+    start = frame.results + first_column * outputs.dtype.itemsize
+    results = Array(start, outputs.dtype, (), [frame.result_stride])
     for example in examples.each():
         for j in _ragged(outputs):
             results[frame.position + example, j] = outputs[example, j.upto(None)]
@@ -88,17 +83,16 @@ def gather_sparse(
     inputs: Sparse,
 ) -> None:
     """Copy these columns of the round's rows of a CSR matrix in."""
-    starts, columns = Array(frame.row_starts, index), Array(frame.columns, index)
+    starts = Array(frame.row_starts, index)
+    columns = Array(frame.columns, index)
     values, entry = Array(frame.inputs, given), Variable(0)
     for example in examples.each():
         row = frame.row(example)
         inputs.starts[example] = entry.value
         for source in loop(starts[row], starts[row + 1]):
             k = columns[source]
-            inputs.columns[entry.value], inputs.values[entry.value] = (
-                k - first_column,
-                values[source],
-            )
+            inputs.columns[entry.value] = k - first_column
+            inputs.values[entry.value] = values[source]
             entry.value += (k >= first_column) & (k < last_column)
         inputs.stops[example] = entry.value
 
@@ -119,7 +113,9 @@ def list_nonzeros(frame: Frame, examples: Span, dense: Array, inputs: Sparse) ->
 @kernel
 def list_by_unit(frame: Frame, examples: Span, by_example: Sparse, by_unit: Sparse) -> None:
     """Transpose sparse rows, by counting sort."""
-    starts, stops, fan_in = by_unit.starts, by_unit.stops, by_unit.starts.shape[0]
+    starts = by_unit.starts
+    stops = by_unit.stops
+    fan_in = by_unit.starts.shape[0]
 
     def entries() -> Iterator[tuple[Symbol, Symbol, Symbol]]:
         for example in examples.each():
@@ -137,4 +133,6 @@ def list_by_unit(frame: Frame, examples: Span, by_example: Sparse, by_unit: Spar
         total.value += count
     for example, k, value in entries():
         entry = stops[k]
-        by_unit.columns[entry], by_unit.values[entry], stops[k] = example, value, entry + 1
+        by_unit.columns[entry] = example
+        by_unit.values[entry] = value
+        stops[k] = entry + 1

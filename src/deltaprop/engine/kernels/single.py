@@ -22,7 +22,8 @@ def learn_example(
             for several in vectors(below.outputs):
                 blames = Variable(above.filled(0))
                 for k in loop(several.start, np.minimum(several.start + several.size, fan_in)):
-                    y, blame = below.outputs[example, k], Variable(above.filled(0))
+                    y = below.outputs[example, k]
+                    blame = Variable(above.filled(0))
                     for j in vectors(above):
                         delta = above[example, j]
                         blame.value += block.weights[k, j] * delta
@@ -50,10 +51,8 @@ def listed_sums(
             sums[example, j] = weights[sources.shape[0], j]
         for slot in loop(0, sources.shape[0]):
             for j in vectors(sums):
-                y = Value.of(
-                    [below[example, sources[slot, j.start + lane]] for lane in range(j.size)]
-                )
-                inputs[slot, j] = y
+                units = (sources[slot, j.start + lane] for lane in range(j.size))
+                inputs[slot, j] = y = Value.of([below[example, k] for k in units])
                 sums[example, j] += weights[slot, j] * y
 
 

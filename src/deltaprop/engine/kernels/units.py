@@ -36,7 +36,8 @@ def activate(frame: Frame, examples: Span, activation: Activation, units: Units)
 @kernel
 def activate_custom(frame: Frame, examples: Span, address: Symbol, units: Units) -> None:
     for example in examples.each():
-        sums, outputs = units.sums.address_of(example, 0), units.outputs.address_of(example, 0)
+        sums = units.sums.address_of(example, 0)
+        outputs = units.outputs.address_of(example, 0)
         slopes = sums * 0 if units.deltas is None else units.deltas.address_of(example, 0)
         call_address(address, sums, outputs, slopes, units.sums.shape[1])
 
@@ -89,9 +90,8 @@ def judge(
     sums, outputs, deltas = units
     size = outputs.shape[1]
     coupled = isinstance(activation, Softmax)
-    targets = Array(
-        frame.targets, np.int64 if labelled else outputs.dtype, (), [frame.target_stride]
-    )
+    given = np.int64 if labelled else outputs.dtype
+    targets = Array(frame.targets, given, (), [frame.target_stride])
     error = Variable(outputs.filled(0))
     for example in examples.each():
         row, share = frame.row(example), Variable(frame.scale)

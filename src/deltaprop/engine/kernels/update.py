@@ -84,7 +84,8 @@ def changing(frame: Frame, block: Block) -> Iterator[Callable[[Tile], None]]:
     pace = optimizer.pace(frame.rate, frame.step)
     if optimizer.has_own_pace():  # which takes long enough to be worked out only once a step
         pace = tuple(block.pace[place] for place in range(len(pace)))
-    l2, shrinkage = frame.step_l2 * block.decays, optimizer.shrinkage(frame.rate * block.decays)
+    l2 = frame.step_l2 * block.decays
+    shrinkage = optimizer.shrinkage(frame.rate * block.decays)
     squares = Variable(block.weights.filled(0))
 
     def change(tile: Tile) -> None:
@@ -98,9 +99,8 @@ def changing(frame: Frame, block: Block) -> Iterator[Callable[[Tile], None]]:
                 descent = _masked(descent, block.mask[k, j])
             if shrinkage is not None:
                 weight -= shrinkage * weight
-            step, memory = optimizer.change(
-                descent, tuple(slot[k, j] for slot in block.memory), pace
-            )
+            memory = tuple(slot[k, j] for slot in block.memory)
+            step, memory = optimizer.change(descent, memory, pace)
             block.weights[k, j] = weight + step
             for slot, numbers in zip(block.memory, memory, strict=True):
                 slot[k, j] = numbers

@@ -20,7 +20,8 @@ def trace(body: Callable[[Value, Value], None]) -> Function:
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INT64, INT64]), "kernel")
     function.attributes.add("nounwind")
-    variables, start = function.append_basic_block(), function.append_basic_block()
+    variables = function.append_basic_block()
+    start = function.append_basic_block()
     ir.IRBuilder(variables).branch(start)
     target = ir.IRBuilder(start)
     with writing(target):
@@ -35,8 +36,10 @@ def identity() -> str:
 
 def translate(function: Function, name: str) -> bytes:
     """Optimise a function, and give an object file that exports it under `name`."""
-    module, target = binding.parse_assembly(function.module), _target()
-    module.triple, module.data_layout = target.triple, str(target.target_data)
+    module = binding.parse_assembly(function.module)
+    target = _target()
+    module.triple = target.triple
+    module.data_layout = str(target.target_data)
     module.verify()
     for other in (*module.functions, *module.global_variables):
         if other.name == function.name:

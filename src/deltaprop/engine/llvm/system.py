@@ -59,9 +59,8 @@ def atomic_read(address: Any) -> Any:
 
 @primitive(types.void, 1)
 def atomic_increment(address: Any) -> None:
-    builder().atomic_rmw(
-        "add", builder().inttoptr(address, INT64.as_pointer()), INT64(1), "acq_rel"
-    )
+    counter = builder().inttoptr(address, INT64.as_pointer())
+    builder().atomic_rmw("add", counter, INT64(1), "acq_rel")
 
 
 @primitive(types.void, 0)

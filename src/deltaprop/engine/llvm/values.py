@@ -45,9 +45,8 @@ def type_of(dtype: np.dtype[Any], lanes: int) -> Any:
 def call(name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     module = builder().module
-    return builder().call(
-        module.globals.get(name) or ir.Function(module, signature, name), arguments
-    )
+    function = module.globals.get(name) or ir.Function(module, signature, name)
+    return builder().call(function, arguments)
 
 
 def call_address(address: Symbol, *arguments: Symbol) -> None:
@@ -80,9 +79,8 @@ class Value(NDArrayOperatorsMixin):
             raise TypeError(f"np.{function.__name__} cannot be compiled")
         condition, *choices = operands
         a, b = promote(*choices, like=condition.origin)
-        return Value(
-            builder().select(convert(condition, condition.dtype, a.lanes).code, a.code, b.code)
-        )
+        condition = convert(condition, condition.dtype, a.lanes)
+        return Value(builder().select(condition.code, a.code, b.code))
 
     @property
     def origin(self) -> Symbol:

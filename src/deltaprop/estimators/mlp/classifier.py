@@ -205,7 +205,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
 
 def _choices(outputs: Numbers) -> Numbers:
     """The place in `classes_` of each row's likeliest class."""
-    places: Numbers = (
-        (outputs[:, 0] > 0.5).view(np.int8) if outputs.shape[1] == 1 else outputs.argmax(axis=1)
-    )
-    return places.astype(np.intp, copy=False)
+    if outputs.shape[1] == 1:
+        return (outputs[:, 0] > 0.5).astype(np.intp)
+    places: Numbers = outputs.argmax(axis=1)
+    return places

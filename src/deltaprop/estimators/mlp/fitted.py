@@ -81,7 +81,8 @@ class FittedMLP(BaseEstimator):  # type: ignore[misc]
         network = self.network_
         inputs, model = self._inputs(network, X), network._model
         checks.require_finite(inputs, model.dtype, "X")
-        reader, count = Reader(model._replace(loss=Projection())), inputs.shape[0]
+        reader = Reader(model._replace(loss=Projection()))
+        count = inputs.shape[0]
         gradients = np.empty((count, model.sizes[-1], model.sizes[0]), model.dtype)
         for output, pick in enumerate(np.eye(model.sizes[-1], dtype=model.dtype)):
             examples = Examples(inputs, np.broadcast_to(pick, (count, len(pick))))
@@ -111,9 +112,8 @@ class FittedMLP(BaseEstimator):  # type: ignore[misc]
         dtype = np.dtype(usual if self.dtype is None else self.dtype)
         loss = settings.loss(self, dtype)
         fitting = isinstance(settings.as_activation(self.out_activation_), loss.links or object)
-        self._weights.take_edits(
-            self._new_network(_sizes(coefs), dtype, loss if fitting or training else None)
-        )
+        network = self._new_network(_sizes(coefs), dtype, loss if fitting or training else None)
+        self._weights.take_edits(network)
 
     def _is_plain(self, X: Any) -> bool:
         """Whether `validate_data` would pass X as it is, if it is finite. Asking it takes longer

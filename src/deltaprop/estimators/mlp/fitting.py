@@ -110,7 +110,9 @@ class BaseMLP(FittedMLP, ABC):
             self._initialise(data.X, random)
         elif not unchanged:
             self._rebuild(training=True)
-        self._checked, network, threads = parameters, self.network_, self._threads()
+        self._checked = parameters
+        network = self.network_
+        threads = self._threads()
         examples = self._examples(network._model, data, incremental)
         if self.solver == "lbfgs":
             self._weights = Weights(network)  # scikit-learn's leaves earlier `coefs_` as they were
@@ -123,17 +125,12 @@ class BaseMLP(FittedMLP, ABC):
                 validator = self._validator(network._model, validation)
             elif self.early_stopping:
                 order, validator = hold_out(self, examples, data, given.X, random)
-            referee = Referee(
-                self, self._resume(network._model, incremental), order, random, validator
-            )
-            converged = self._descend(
-                Examples(*examples[:3], order).laid_out(), referee, incremental
-            )
-        if (
-            converged
-            and not incremental
-            and no_better_than_constant(network._reader, examples, threads)
-        ):
+            progress = self._resume(network._model, incremental)
+            referee = Referee(self, progress, order, random, validator)
+            ordered = Examples(*examples[:3], order).laid_out()
+            converged = self._descend(ordered, referee, incremental)
+        settled = converged and not incremental
+        if settled and no_better_than_constant(network._reader, examples, threads):
             warnings.warn(STALLED, ConvergenceWarning, stacklevel=3)
         if self._weights and self._weights.lent:
             self._weights.lend()
@@ -145,20 +142,22 @@ class BaseMLP(FittedMLP, ABC):
         dtype = np.dtype(X.dtype if self.dtype is None else self.dtype)
         network = self._new_network(sizes, dtype, settings.loss(self, dtype))
         choices = list(np.atleast_1d(self.activation)) or ["identity"]
-        for layer, (weights, biases) in enumerate(
-            zip(network.weights, network.biases, strict=True)
-        ):
+        layers = zip(network.weights, network.biases, strict=True)
+        for layer, (weights, biases) in enumerate(layers):
             activation = settings.as_activation(choices[min(layer, len(choices) - 1)])
             bound = math.sqrt((2 if isinstance(activation, Sigmoid) else 6) / sum(weights.shape))
             weights[:] = random.uniform(-bound, bound, weights.shape)
             biases[:] = random.uniform(-bound, bound, biases.shape)
         self._weights, self._progress = Weights(network), None
-        self.n_layers_, self.n_iter_, self.t_ = len(sizes), 0, 0
+        self.n_layers_ = len(sizes)
+        self.n_iter_ = 0
+        self.t_ = 0
         for name in RECORDS:
             self.__dict__.pop(name, None)
 
     def _examples(self, model: Model, data: Data, incremental: bool) -> Examples:
-        inputs, targets = checks.as_inputs(model, data.X), self._targets(data.y)
+        inputs = checks.as_inputs(model, data.X)
+        targets = self._targets(data.y)
         if inputs.dtype.itemsize > model.dtype.itemsize:
             checks.require_finite(inputs, model.dtype, "X")
         outputs = targets.shape[1] if targets.ndim == 2 else len(self.classes_)
@@ -185,7 +184,8 @@ class BaseMLP(FittedMLP, ABC):
 
     def _descend(self, examples: Examples, referee: Referee, incremental: bool) -> bool:
         """Train by a stochastic solver, and say whether it stopped for want of improvement."""
-        learner, epochs = referee.progress.learner, 1 if incremental else self.max_iter
+        learner = referee.progress.learner
+        epochs = 1 if incremental else self.max_iter
         method = self._method(examples.size(), len(learner.model.sizes) - 2, referee.random)
         self.n_iter_ = 0
         try:
@@ -222,7 +222,11 @@ class BaseMLP(FittedMLP, ABC):
         if self.dropout:
             dropout = tuple(map(float, building.per_layer("dropout", self.dropout, hidden_layers)))
             seed = int((random or check_random_state(self.random_state)).randint(2**31))
-        threads = self._threads()
         return Method(
-            int(batch), False, seed, dropout, float(self.alpha), None, threads, weigh_by_batch=True
+            int(batch),
+            seed=seed,
+            dropout=dropout,
+            l2=float(self.alpha),
+            threads=self._threads(),
+            weigh_by_batch=True,
         )

@@ -22,12 +22,16 @@ def validated(mlp: Any, given: Data, reset: bool) -> Data:
     if plain and _is_plain_target(array := np.asarray(y), len(X)):
         y = array
     else:
-        options: dict[str, Any] = {
-            "accept_sparse": ["csr", "csc"],
-            "dtype": (np.float64, np.float32),
-        }
-        options |= {"multi_output": True, "y_numeric": not is_classifier(mlp)}
-        X, y = validate_data(mlp, X, y, reset=reset, **options)
+        X, y = validate_data(
+            mlp,
+            X,
+            y,
+            reset=reset,
+            accept_sparse=["csr", "csc"],
+            dtype=(np.float64, np.float32),
+            multi_output=True,
+            y_numeric=not is_classifier(mlp),
+        )
         y = column_or_1d(y, warn=True) if y.ndim == 2 and y.shape[1] == 1 else y
     return Data(X, y, None if weights is None else _sample_weights(weights, X.shape[0]))
 

@@ -33,7 +33,8 @@ def fit_lbfgs(estimator: Any, network: Network, examples: Examples, threads: int
     def loss_and_gradient(packed: Numbers) -> tuple[float, Numbers]:
         unpack(packed)
         error, by_weight, by_bias = network._reader.derivatives(examples, threads)
-        gradient, weights = pack(by_weight + by_bias), packed[:weight_count]
+        gradient = pack(by_weight + by_bias)
+        weights = packed[:weight_count]
         gradient[:weight_count] += l2 * weights
         penalty = l2 / 2 * np.einsum("i,i", weights, weights)
         return error / estimator._loss_divisor() + penalty, gradient
@@ -44,7 +45,8 @@ def fit_lbfgs(estimator: Any, network: Network, examples: Examples, threads: int
             loss_and_gradient, pack(views), method="L-BFGS-B", jac=True, options=options
         )
     unpack(result.x)
-    estimator.loss_, estimator.n_iter_ = result.fun, min(result.nit, estimator.max_iter)
+    estimator.loss_ = result.fun
+    estimator.n_iter_ = min(result.nit, estimator.max_iter)
     if result.status:
         warnings.warn(
             f"lbfgs failed to converge after {estimator.n_iter_} iteration(s) "

@@ -42,9 +42,10 @@ def _number(kind: Any, interval: str, test: Callable[[Any], bool]) -> Allowed:
 
 
 def _or_list(one: Allowed) -> Allowed:
-    return one | Allowed(
-        "a list of them", lambda x: isinstance(x, list | tuple) and all(map(one.test, x))
-    )
+    def test(given: Any) -> bool:
+        return isinstance(given, list | tuple) and all(map(one.test, given))
+
+    return one | Allowed("a list of them", test)
 
 
 NONE = _kind("None", type(None))

@@ -44,15 +44,16 @@ class Referee(Supervisor):
         validator: Validator | None,
     ) -> None:
         """`random` shuffles `order`, the rows to train on."""
-        self.estimator, self.progress, self.validator = estimator, progress, validator
+        self.estimator = estimator
+        self.progress = progress
+        self.validator = validator
         self.order, self.random = order, random
         self.best: Snapshot | None = None
         records = estimator.__dict__  # those of earlier fits carry on
         if "loss_curve_" not in records:
             records.update(dict.fromkeys(RECORDS), loss_curve_=[], _stale_epochs=0)
-        if validator and (
-            records["validation_scores_"] is None or records["_scored_by"] != estimator.scoring
-        ):
+        scored = records["validation_scores_"] is not None
+        if validator and not (scored and records["_scored_by"] == estimator.scoring):
             records.update(validation_scores_=[], validation_loss_curve_=[], _stale_epochs=0)
             records.update(best_validation_score_=-np.inf, _scored_by=estimator.scoring)
         if not estimator.early_stopping and records["best_loss_"] is None:
@@ -86,9 +87,8 @@ class Referee(Supervisor):
             mlp._stale_epochs = 0
             self._say(f"{reason} Setting learning rate to {progress.rate:f}")
             return
-        self._say(
-            f"{reason}{' Learning rate too small.' * (progress.schedule == 'adaptive')} Stopping."
-        )
+        exhausted = " Learning rate too small." if progress.schedule == "adaptive" else ""
+        self._say(f"{reason}{exhausted} Stopping.")
         history.stopped_by = "callback"
 
     def finish(self, history: History) -> None:
@@ -109,7 +109,8 @@ class Referee(Supervisor):
                 self.best = Snapshot(self.progress.learner.model) if mlp.early_stopping else None
             if mlp.early_stopping:
                 return not score < before + mlp.tol
-        before, mlp.best_loss_ = mlp.best_loss_, min(mlp.best_loss_, mlp.loss_)
+        before = mlp.best_loss_
+        mlp.best_loss_ = min(mlp.best_loss_, mlp.loss_)
         return not mlp.loss_ > before - mlp.tol
 
     def _say(self, message: str) -> None:

@@ -25,13 +25,11 @@ def hold_out(
     mlp: Any, examples: Examples, data: Data, frame: Any, random: Any
 ) -> tuple[Numbers, "Validator"]:
     """Split the rows as scikit-learn does. `frame` is X as given, for a scorer that wants names."""
-    rows, targets = np.arange(examples.size()), examples.targets
+    rows = np.arange(examples.size())
+    targets = examples.targets
     require_enough(math.ceil(mlp.validation_fraction * len(rows)))
-    strata = (
-        targets[:, 0]
-        if targets is not None and is_classifier(mlp) and mlp.n_outputs_ == 1
-        else None
-    )
+    binary = is_classifier(mlp) and mlp.n_outputs_ == 1
+    strata = targets[:, 0] if binary and targets is not None else None
     scored = mlp.scoring not in (None, "loss")
     named = [frame] if scored and hasattr(mlp, "feature_names_in_") else []
     kept, held, *frames = train_test_split(
@@ -39,9 +37,8 @@ def hold_out(
     )
     examples = Examples(*(part if part is None else part[held] for part in examples))
     weights = None if data.sample_weight is None else data.sample_weight[held]
-    return kept, Validator(
-        mlp, examples, Data(frames[1] if frames else examples.inputs, data.y[held], weights)
-    )
+    X = frames[1] if frames else examples.inputs
+    return kept, Validator(mlp, examples, Data(X, data.y[held], weights))
 
 
 class Validator:
@@ -52,14 +49,15 @@ class Validator:
         self.scorer = None if mlp.scoring in (None, "loss") else get_scorer(mlp.scoring)
 
     def measure(self) -> tuple[float, float]:
-        mlp, network, (X, y, weights) = self.mlp, self.mlp.network_, self.data
+        mlp = self.mlp
+        network = self.mlp.network_
+        X, y, weights = self.data
         loss = network._reader.error(self.examples, mlp._threads()) / mlp._loss_divisor()
         if not math.isfinite(loss):
             return loss, math.nan
         if self.scorer is not None:
-            return loss, self.scorer(
-                mlp, X, y, **({} if weights is None else {"sample_weight": weights})
-            )
+            options = {} if weights is None else {"sample_weight": weights}
+            return loss, self.scorer(mlp, X, y, **options)
         if mlp.scoring == "loss":
             return loss, -loss
         outputs = mlp._outputs(network, self.examples.inputs, len(network.activations))

@@ -43,17 +43,16 @@ class Weights:
         return [array for arrays in self.lent.values() for array in arrays]
 
     def edited(self) -> bool:
-        arrays = self.arrays()
-        return len(arrays) != len(self._as_lent) or not all(
-            map(np.array_equal, arrays, self._as_lent)
-        )
+        now, then = self.arrays(), self._as_lent
+        return len(now) != len(then) or not all(map(np.array_equal, now, then))
 
     def take_edits(self, network: Network) -> None:
         """Make `network` the one in use, with the weights that the user gave."""
         layers = zip(self.lent["intercepts_"], network.sizes[1:], strict=True)
         network.weights = self.lent["coefs_"]
         network.biases = [np.broadcast_to(np.ravel(biases), size) for biases, size in layers]
-        self.network, self._as_lent = network, [np.array(array) for array in self.arrays()]
+        self.network = network
+        self._as_lent = [np.array(array) for array in self.arrays()]
 
     def reclaim(self) -> None:
         """Stop keeping the lists in step if no user can reach them."""
