@@ -55,6 +55,20 @@ def test_train_evaluate_predict(cli, customers):
     )
 
 
+def test_a_report_on_the_rows_held_out(cli):
+    accuracy = re.match(r"Accuracy \S+", cli(*TRAIN, "--report", "page.html").stdout)[0]
+    assert f"{accuracy} on 120 rows of customers.csv" in Path("page.html").read_text("utf-8")
+
+
+def test_a_row_without_a_target_is_explained(cli, table_models, customers):
+    dp.save(table_models[0], "model")
+    customers.drop(columns="plan").to_csv("new.csv", index=False)
+    output = cli("explain", "model", "new.csv", "--row", 600).stdout
+    assert f"answers '{table_models[0].predict(customers)[-1]}'" in output
+    assert "its own stands in" in output
+    cli("explain", "model", "new.csv", "--row", 601, fails="the file has 600")
+
+
 def test_regression_figures(cli, table_models, customers):
     dp.save(table_models[1], "model")
     customers.assign(bill=customers.bill.mask(customers.index < 10)).to_parquet("bills")

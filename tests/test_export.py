@@ -110,10 +110,8 @@ def assert_table_model_exports(model, frame, folder):
         for n in range(len(frame))
     ]
     expected = getattr(model, "predict_proba", model.predict)(frame).reshape(len(frame), -1)
-    found, names = (
-        run_onnx(model, folder, inputs),
-        run_c(model, folder, rows, outputs := np.zeros_like(expected)),
-    )
+    found = run_onnx(model, folder, inputs)
+    names = run_c(model, folder, rows, outputs := np.zeros_like(expected))
     assert_close(found[-1], expected)
     assert_close(outputs, expected)
     if hasattr(model, "classes_"):

@@ -32,6 +32,17 @@ def test_the_printed_arithmetic_adds_up(options):
         assert worked == pytest.approx(shown, rel=5e-3, abs=5e-4)
 
 
+@pytest.mark.parametrize(
+    ("loss", "working"),
+    [("cross_entropy", "(1 − t)·log(1 − y)"), (dp.Huber(), "Huber(width=1.0) for targets 1")],
+)
+def test_other_losses_are_printed_too(loss, working):
+    step = dp.Network([2, 1], loss=loss).explain([0.3, -1], [1])
+    (line,) = [line for line in str(step).splitlines() if line.startswith("  E = ")]
+    assert working in line
+    assert float(line.split()[-1]) == pytest.approx(step.error, rel=1e-3)
+
+
 def test_the_printed_changes_are_those_that_training_makes():
     net = dp.Network([2, 2, 1])
     step = net.explain([1, 0.5], [1], rate=0.5)
@@ -89,6 +100,13 @@ def test_the_best_epoch_is_marked(blobs):
     (X, y), net = blobs, dp.Network([8, 64, 3], "relu", "softmax")
     history = net.train(X[:40], y[:40], dp.Adam(0.02), validation=(X[40:], y[40:]))
     assert figures.learning_curves(history).layout.shapes[0].x0 == history.best_epoch + 1
+
+
+def test_an_mlp_has_learning_curves_too(blobs):
+    mlp = dp.MLPClassifier(early_stopping=True, random_state=0).fit(*blobs)
+    figure = figures.learning_curves(mlp)
+    assert list(figure.data[0].y) == mlp.loss_curve_
+    assert figure.layout.shapes[0].x0 == np.argmax(mlp.validation_scores_) + 1
 
 
 def test_dead_and_saturated_units_are_counted(blobs):

@@ -1,5 +1,6 @@
 """The Table estimators."""
 
+import copy
 import tracemalloc
 
 import numpy as np
@@ -154,6 +155,27 @@ def test_a_decision_can_be_overridden_and_a_failed_fit_loses_nothing(customers):
     with pytest.raises(ValueError, match=r"'city', row 0: .* is not a number"):
         model.set_params(columns={"city": "number"}).fit(X, customers.income)
     assert (model.predict(X) == before).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"optimizer": "lbfgs"}, "optimizer must be one of"),
+        ({"momentum": 0.9}, "momentum is for"),
+        ({"rate": -1}, "rate must be positive"),
+        ({"date_order": "iso"}, "date_order must be"),
+        ({"class_weight": "even"}, "class_weight must be a dict"),
+        ({"class_weight": {"lrage": 2}}, "class_weight has 'lrage'"),
+        ({"class_weight": {"large": -1}}, "at least 0"),
+        ({"warm_start": True, "hidden_layer_sizes": 7}, "the same effort"),
+    ],
+)
+def test_a_bad_parameter_is_named_and_loses_nothing(table_models, customers, options, message):
+    model = copy.deepcopy(table_models[0]).set_params(**options)
+    with pytest.raises(ValueError, match=message):
+        model.fit(customers.iloc[:, :6], customers.plan)
+    model.set_params(date_order=None)
+    assert (model.predict_proba(customers) == table_models[0].predict_proba(customers)).all()
 
 
 def test_limits(monkeypatch):
