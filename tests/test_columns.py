@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deltaprop.tables import dates
+from deltaprop.tables import sides
 from deltaprop.tables.categories import Vocabulary
 from deltaprop.tables.columns import Hints, Interpreter
 from deltaprop.tables.frames import as_table
@@ -22,6 +22,12 @@ def interpreter(cells, hints=None, **others):
 def read(cells, hints=None, **others):
     reader = interpreter(cells, hints, **others)
     return reader.read("c", reader.decide()["c"])[0]
+
+
+def later(learned, cells, hints=None):
+    """What a model that learned from some cells makes of others."""
+    column = interpreter(learned).decide()["c"]
+    return interpreter(cells, hints).read("c", column)[0].tolist()
 
 
 def seconds(*texts):
@@ -49,6 +55,9 @@ def seconds(*texts):
         ([1, "2", 3.5, None], [1, 2, 3.5, NAN]),
         (pd.array([1, None, 3], "Int64"), [1, NAN, 3]),
         (pd.to_timedelta([1, 2], "min"), [60, 120]),
+        (["0:01:02", "132:00:01", "?"], [62, 475_201, NAN]),
+        (["49:59", "1:30", "1:30:00"], [2999, 90, 5400]),
+        (["1 day, 0:46:42", "0 days 10:00:00", "-1 days +23:59:00"], [89_202, 36_000, -60]),
     ],
 )
 def test_numbers(cells, values):
@@ -101,8 +110,14 @@ def test_one_odd_cell_is_named(odd, count, distinct):
         (["2024-01-31T10:00+02:00", "2024-01-31 10:00:00.5Z", "2024-01-31T10:00-00:30"],
          seconds("2024-01-31 08:00", "2024-01-31 10:00:00.5", "2024-01-31 10:30")),
         (["01JAN2020", "2020年1月2日", "20200103T120000", "2020-01-04 12:00:00,5 EST"],
-         seconds("2020-01-01", "2020-01-02", "2020-01-03 12:00", "2020-01-04 12:00:00.5")),
-        (["14:30", "0:01:02", "132:00:01"], [52_200, 62, 475_201]),
+         seconds("2020-01-01", "2020-01-02", "2020-01-03 12:00", "2020-01-04 17:00:00.5")),
+        (["14:30", "0:01:02"], [52_200, 62]),
+        (["Jan-15", "Feb '15", "2015M03", "Q2 15"], seconds(*(f"2015-0{n}" for n in range(1, 5)))),
+        (["31/Jan/2024:13:05:00 +0100", "2024-01-31 2:05 p.m. GMT+1", "2024-01-31 06:05 PST"],
+         seconds("2024-01-31 12:05", "2024-01-31 13:05", "2024-01-31 14:05")),
+        ([f"{day}.9.24" for day in range(1, 31)] + ["1.10.24", "2.10.24", "3.10.24"],
+         seconds(*pd.date_range("2024-09-01", periods=33))),
+        (["15/06/45", "15/06/68", "15/06/05"], seconds("1945-06-15", "1968-06-15", "2005-06-15")),
         (["2020Q1", "Q4 2021", "2022-q2"], seconds("2020-01-01", "2021-10-01", "2022-04-01")),
         (["Wed Jan 31 13:05:00 2024", "Thu Feb  1 00:00:00 UTC 2024"],
          seconds("2024-01-31 13:05", "2024-02-01")),
@@ -116,9 +131,11 @@ def test_dates(cells, values):
 
 
 def test_a_spreadsheets_serial_numbers_are_dates_if_they_are_called_so():
-    reader = interpreter([45322, 45323.5], **{"Order date": [45322, 45323.5]})
+    reader = interpreter(
+        [45322, 45323.5], **{"Order date": [45322, 45323.5]}, paid_to_date=[3e4, 4e4]
+    )
     columns = reader.decide()
-    assert columns["c"].kind == "number"
+    assert columns["c"].kind == columns["paid_to_date"].kind == "number"
     found = reader.read("Order date", columns["Order date"])[0]
     assert found.tolist() == seconds("2024-01-31", "2024-02-01 12:00")
 
@@ -145,6 +162,60 @@ def test_short_years_are_read_rightly_or_refused(form, step, start):
         assert order == "ymd" or step == "MS"
 
 
+@pytest.mark.parametrize(
+    "days",
+    [
+        pd.date_range("2025-03-03", "2025-03-21"),
+        pd.date_range("2005-01-01", "2025-12-31", freq="37D"),
+        pd.date_range("2015-01-01", "2023-12-01", freq="MS") + pd.Timedelta(days=14),
+        pd.to_datetime(["2024-03-15"]),
+    ],
+)
+def test_a_short_year_first_is_never_read_as_a_day(days):
+    year = ["2024-01-01", "2024-12-31"]
+    with pytest.raises(ValueError, match="in more than one order"):
+        later(year, days.strftime("%y-%m-%d"))
+    for form in ("%y-%m-%d", "%y-%b-%d"):
+        assert later(year, days.strftime(form), Hints(date_order="ymd")) == seconds(*days)
+
+
+@given(st.integers(1925, 2020), st.integers(0, 80), st.sampled_from(["%d/%m/%y", "%d/%m/%Y"]))
+def test_a_short_year_is_in_the_century_that_was_learned_from(first, length, form):
+    days = pd.date_range(f"{first}-01-20", f"{min(first + length, 2040)}-12-31", freq="53D")
+    short, long = (later(days.strftime(form), days.strftime(f"%d/%m/%{y}")) for y in "yY")
+    assert short == sorted(short)
+    assert long == seconds(*days)
+    assert short == long or (form.endswith("y") and first + length / 2 < 1943)
+
+
+def test_cells_of_another_sort_are_read_alike_or_refused():
+    assert later(["32:04:34", "1:00:00"], pd.to_timedelta([10], "h")) == [36_000]
+    assert later(pd.to_timedelta([10, 20], "h"), ["10:00:00"]) == [36_000]
+    assert later(["49:59", "1:30:00"], ["1:30"]) == [90]
+    assert later(["10:00", "20:00"], ["25:10"]) == [90_600]
+    assert later(["10%", "50%"], [45]) + later(["10%", "50%"], ["0.5%"]) == [45, 0.5]
+    for learned, cells, message in [
+        (["10%", "50%"], [0.1, 0.5], "could be a fraction"),
+        (["10:00", "20:00"], pd.to_timedelta([10], "h"), "is not a time of day"),
+        (["2024-01-31", "2024-02-01"], ["10:30"], "is only a time of day"),
+        (["2024-01-31 10:00 EST", "2024-07-01 10:00 EDT"], ["2024-01-31 10:00"], "no time zone"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            later(learned, cells)
+
+
+def test_zones_are_judged_row_by_row():
+    bare, shifted = ["2024-01-31 10:00", "2024-06-01 10:00"], "2024-01-31T10:00+0100"
+    with pytest.raises(ValueError, match=r"row 1: .* has a time zone"):
+        later(bare, [bare[0], shifted])
+    assert later(bare, pd.to_datetime(bare).tz_localize("Etc/UTC")) == seconds(*bare)
+
+
+def test_a_few_short_years_are_read_in_the_order_that_was_learned():
+    found = later(["13/01/20", "14/02/24"], ["15/03/21", "16/03/24"])
+    assert found == seconds("2021-03-15", "2024-03-16")
+
+
 def test_an_impossible_day_is_not_taken_for_a_year():
     cells = [*pd.date_range("2023-01-01", periods=90).strftime("%d/%m/%y"), "32/01/23"]
     with pytest.raises(ValueError, match="row 90: '32/01/23' is not a date with the day first"):
@@ -154,9 +225,6 @@ def test_an_impossible_day_is_not_taken_for_a_year():
 def test_times_on_another_clock_are_refused():
     bare = pd.to_datetime(["2024-01-31 10:00", "2024-06-01 10:00"])
     zoned, utc = bare.tz_localize("Asia/Tokyo"), bare.tz_localize("UTC")
-
-    def later(learned, cells):
-        return interpreter(cells).read("c", interpreter(learned).decide()["c"])[0].tolist()
 
     for spell in (lambda times: times, lambda times: times.astype(str)):
         with pytest.raises(ValueError, match=r"row 0: .* has no time zone"):
@@ -180,12 +248,12 @@ def test_a_stored_spelling_holds_for_later_rows():
 
 def test_the_calendar_agrees_with_pandas():
     days = pd.date_range("1895-01-01 06:00", "2105-01-01", freq="5D")
-    sides = dates.calendar(np.array(seconds(*days)))
+    found = sides.calendar(np.array(seconds(*days)))
     march = pd.to_datetime({"year": days.year - (days.month < 3), "month": 3, "day": 1})
-    assert (sides["day of the year"] == (days - pd.DatetimeIndex(march)).days).all()
-    assert (sides["day of the month"] == days.day - 1).all()
-    assert (sides["day of the week"] == days.day_of_week).all()
-    assert (sides["time of day"] == 6 * 3600).all()
+    assert (found["day of the year"] == (days - pd.DatetimeIndex(march)).days).all()
+    assert (found["day of the month"] == days.day - 1).all()
+    assert (found["day of the week"] == days.day_of_week).all()
+    assert (found["time of day"] == 6 * 3600).all()
 
 
 ROWS = np.arange(200)
@@ -197,6 +265,8 @@ NOISE = np.random.default_rng(0).normal(size=200)
     [
         (["0", "1", "2", "3+"] * 50, "category"),
         (["0-10", "10-12", "1.2.10", "A1"] * 50, "category"),
+        (["18.04.5", "20.04.6", "22.04.3", "1.2.10"] * 50, "category"),
+        (["4000-01", "4000-10", "4000-20", "5000-01"] * 50, "category"),
         ([True, False] * 100, "category"),
         (pd.Categorical([1, 2, 3, 4] * 50), "category"),
         ([f"user-{n}" for n in ROWS], "ignored"),
@@ -247,6 +317,7 @@ def test_categories_that_differ_only_in_form_are_one():
     words = Vocabulary.learn(cells("Zürich", " ZÜRICH ", "7", None, "None"))
     codes = words.encode(cells("zu\u0308rich", "Zürich", 7.0, "7", "", "n/a", "None", "Oslo"))
     assert codes.tolist() == [4, 4, 2, 2, 1, 1, 3, 0]
+    assert Vocabulary.learn(cells("No", "Yes")).encode(cells(True, "N", "0")).tolist() == [2, 1, 1]
     assert Vocabulary.learn(cells(True, False)).encode(np.array([1.0, 0.0])).tolist() == [2, 1]
     assert Vocabulary.learn(cells("1.1", "1.10", "2.50")).encode(np.array([1.1, 2.5])).tolist() == [
         1,

@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from conftest import make_customers
@@ -17,6 +18,7 @@ import deltaprop as dp
 from deltaprop.files import delimited
 from deltaprop.files.heading import Options
 from deltaprop.files.reading import survey_files
+from deltaprop.tables.columns import Hints, Interpreter
 
 FRAME = make_customers(60)
 CLEAN = FRAME.to_csv(index=False)
@@ -27,11 +29,11 @@ def lines(*texts):
     return "\n".join(texts) + "\n"
 
 
-def workbook(other=None, **options):
+def workbook(other=None, frame=FRAME, **options):
     with pd.ExcelWriter(file := io.BytesIO()) as sheets:
         if other is not None:
             other.to_excel(sheets, sheet_name="Other", index=False)
-        FRAME.to_excel(sheets, index=False, **options)
+        frame.to_excel(sheets, index=False, **options)
     return file.getvalue()
 
 
@@ -62,7 +64,13 @@ SAME = {
     "workbook with notes": workbook(pd.DataFrame({"Read me": ["From the shop"]})),
     "Parquet": FRAME.to_parquet(),
 }
+HALF_CONVERTED = [
+    day.replace(day=day.month, month=day.day) if day.day <= 12 else f"{day:%d/%m/%Y}"
+    for day in pd.date_range("2024-01-01", periods=60)
+]
 REFUSED = {
+    "swapped their day and month": workbook(frame=FRAME.assign(joined=HALF_CONVERTED)),
+    "lines 3 to 4, which look like rows": lines("a,b,c", "1,x,2", '3,",4', '5,",6', "7,y,8"),
     "line 2: 'EUR' is not a number": lines(HEADER, ",,,EUR,years,,EUR,", *LINES),
     "line 62 seems to hold totals": lines(CLEAN + "Total,,,1,,,,"),
     "line 62 seems to hold": lines(CLEAN + f",,,{FRAME.income.sum():.2f},,,,"),
@@ -102,6 +110,17 @@ def test_a_file_gives_the_frames_predictions(cli, table_models, form):
     kinds = {name.lower(): kind for name, kind in found["columns"].items() if name != "row name"}
     expected = ["ignored", "date", "category", "number", "number", "category", "number", "category"]
     assert (found["rows"], kinds) == (60, dict(zip(FRAME.columns, expected, strict=True)))
+
+
+def test_a_workbooks_durations_are_seconds(tmp_path):
+    lengths = pd.to_timedelta([30, 100, 2000], "min")
+    book = openpyxl.Workbook()
+    for row in [["length", "y"], *([length, 1] for length in lengths.to_pytimedelta())]:
+        book.active.append(row)
+    book.save(path := tmp_path / "lengths.xlsx")
+    reader = Interpreter(survey_files([path], Options(), None).table, Hints())
+    values, _ = reader.read("length", reader.decide()["length"])
+    assert values.tolist() == lengths.total_seconds().tolist()
 
 
 @pytest.mark.parametrize("message", REFUSED)

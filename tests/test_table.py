@@ -81,6 +81,25 @@ def test_rows_without_a_target_are_counted_and_play_no_part(kind, customers):
     assert (model.predict(X) == kind(**QUICK).fit(X[50:], y[50:]).predict(X)).all()
 
 
+def test_a_dash_is_no_target_among_words_but_a_class_beside_a_plus():
+    X = RANDOM(0).normal(size=(30, 2))
+    with pytest.warns(UserWarning, match="Left out 10 row"):
+        dp.TableClassifier(**QUICK).fit(X, ["yes", "no", "-"] * 10)
+    assert dp.TableClassifier(**QUICK).fit(X, ["+", "-"] * 15).classes_.tolist() == ["+", "-"]
+
+
+def test_attributes_that_users_set_are_used_and_saved(tmp_path):
+    X = RANDOM(0).normal(size=(30, 2))
+    model = dp.TableClassifier(random_state=0, epochs=2).fit(X, [0, 1] * 15)
+    whole = model.predict_proba(X)
+    model.networks_, model.classes_ = model.networks_[:1], np.array(["no", "yes"])
+    dp.save(model, tmp_path / "model")
+    loaded = dp.load(tmp_path / "model")
+    assert loaded.classes_.tolist() == ["no", "yes"]
+    assert (loaded.predict_proba(X) == model.predict_proba(X)).all()
+    assert (whole != model.predict_proba(X)).any()
+
+
 def test_thirty_rows_sorted_by_class_with_a_class_of_one():
     y = np.repeat(["a", "b", "c"], [15, 14, 1])
     X = RANDOM(0).normal(size=(30, 2)) + 5 * (y[:, np.newaxis] == ["a", "b"])
@@ -105,6 +124,15 @@ def test_one_wild_target_does_not_drown_the_rest():
     with pytest.warns(UserWarning, match="1 of the targets"):
         model = dp.TableRegressor(**QUICK).fit(X, np.append(X[1:, 0], 1e12)[np.r_[-1, 0:1999]])
     assert np.median(np.abs(model.predict(X) - X[:, 0])) < 0.2
+
+
+def test_rare_large_targets_that_a_column_explains_are_learned():
+    X = pd.DataFrame({"x": RANDOM(0).normal(size=2000), "plan": ["home", "shop"] * 1000})
+    X.loc[::300, "plan"] = "enterprise"
+    y = np.where(X.plan == "enterprise", 50_000, 100) * (1 + X.x / 20)
+    assert dp.TableRegressor(**QUICK).fit(X, y).score(X, y) > 0.9
+    with pytest.warns(UserWarning, match="7 of the targets"):
+        dp.TableRegressor(**QUICK, epochs=1).fit(X, RANDOM(1).permutation(y))
 
 
 def test_a_far_target_that_many_rows_have_is_no_outlier():

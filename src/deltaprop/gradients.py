@@ -82,7 +82,7 @@ def check_gradients(net: Network, X: ArrayLike, T: ArrayLike) -> GradientCheck:
         found += compare(f"biases[{n}]", biases[n], by_bias[n], has_bias)
         if not all(found):
             break
-    return max(found, key=float)
+    return max(found, key=lambda check: check.difference)
 
 
 def _in_float64(given: Model) -> Model:

@@ -43,8 +43,19 @@ def train(
     """
     from deltaprop.cli.training import Job
 
-    options = task, kinds, holdout, resume, report, scheduler
-    Job(file, target, output, *options, learning, reading).run()
+    Job(
+        file=file,
+        target=target,
+        output=output,
+        task=task,
+        kinds=kinds,
+        holdout=holdout,
+        resume=resume,
+        report=report,
+        scheduler=scheduler,
+        learning=learning,
+        reading=reading,
+    ).run()
 
 
 @command

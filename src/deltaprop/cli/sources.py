@@ -53,6 +53,8 @@ class _Files:
     options: Options
     target: str
     temporary_file: Callable[[], IO[bytes]]
+    _rows: int = 0  # these two are known after the survey
+    _whole: bool = False
 
     def survey(self) -> Survey:
         found = survey_files(self.paths, self.options, self.target)

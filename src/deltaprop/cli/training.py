@@ -30,7 +30,7 @@ SHOWN_COLUMNS = 60
 NEWS_SECONDS = 30  # between lines of progress, for a log
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Job:
     file: Path
     target: str
@@ -130,6 +130,8 @@ class Job:
             say(f"There is no checkpoint {path}, so training starts afresh.")
         elif checkpoint.is_ahead():
             say(f"Starting afresh. To carry on from {path} instead, stop and give --resume.")
+        elif path.exists():
+            say(f"{path} is of a run with other data or options, and is replaced.")
         return checkpoint
 
     def _score(self, trial: Trial, rows: int, held_out: bool) -> None:

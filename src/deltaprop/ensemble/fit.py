@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from deltaprop.ensemble.settings import Settings
 from deltaprop.ensemble.spill import Spill
 from deltaprop.network import Network
 from deltaprop.progress import ProgressBar
-from deltaprop.tables import targets
+from deltaprop.tables import outliers, targets
 from deltaprop.tables.encoding import Encoder
 from deltaprop.tables.rows import Rows
 from deltaprop.tables.words import listing, quote
@@ -113,8 +114,11 @@ class Fit:
         return rows, truth, len(labelled) - int(np.count_nonzero(labelled))
 
     def _learn(self, rows: Rows, truth: Numbers) -> TableModel:
-        scale = targets.Scale.learn(truth, rows.weights) if self._classes is None else None
-        encoder = Encoder.learn(rows.table, self.settings.hints(rows.table), truth, rows.weights)
+        hints = self.settings.hints(rows.table)
+        encoder = Encoder.learn(rows.table, hints, truth, rows.weights)
+        scale = None
+        if self._classes is None:
+            scale = outliers.learn_scale(truth, rows, partial(encoder.encode, hints=hints))
         return TableModel(self.settings, encoder, rows.target_name, self._classes, scale)
 
     def _weigh_classes(self, truth: Numbers, weights: Numbers | None) -> Numbers | None:
@@ -144,9 +148,10 @@ def _by_class(class_weight: Any, labels: list[Any]) -> Numbers:
 
 
 def _warn_of_outliers(values: Numbers, scale: targets.Scale) -> None:
-    if far := np.count_nonzero((values < scale.lowest) | (values > scale.highest)):
+    if far := np.count_nonzero(scale.beyond(values)):
         warnings.warn(
-            f"{far:,} of the targets lie so far from the rest that they would drown them. They "
-            f"are taken to be between {scale.lowest:g} and {scale.highest:g}.",
-            stacklevel=4,
+            f"{far:,} of the targets lie so far from the rest, for no reason that a column shows, "
+            f"that they would drown them. They are taken to be between {scale.lowest:g} and "
+            f"{scale.highest:g}.",
+            stacklevel=5,
         )

@@ -88,4 +88,4 @@ class TableModel:
 
 def unwrapped(model: Any) -> Any:
     """A Table estimator's `TableModel`, or any other model as it is."""
-    return model._table_model() if hasattr(model, "_table_model") else model
+    return model._table_model() if hasattr(type(model), "_table_model") else model

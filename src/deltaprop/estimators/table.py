@@ -49,7 +49,7 @@ class BaseTable(BaseEstimator):  # type: ignore[misc]
 
     def _new_fit(self, rows: Rows) -> Fit:
         random = check_random_state(self.random_state)
-        earlier = self._model if self.warm_start else None
+        earlier = self._table_model() if self.warm_start and self._model else None
         return Fit(self._settings(), rows, is_classifier(self), random, earlier)
 
     def _adopt(self, model: TableModel) -> Self:
@@ -68,14 +68,20 @@ class BaseTable(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _settings(self) -> Settings:
-        return Settings(**{name: vars(self)[name] for name in PARAMETERS if name in vars(self)})
+        return Settings(**{name: getattr(self, name) for name in PARAMETERS if hasattr(self, name)})
 
     def _table_model(self) -> TableModel:
-        """With the parameters as they are now, as some of them bear on prediction."""
+        """With the parameters and attributes as they are now, as users may set them."""
         if self._model is None:
             check_is_fitted(self, "networks_")
         assert self._model is not None
-        return replace(self._model, settings=self._settings())
+        return replace(
+            self._model,
+            settings=self._settings(),
+            networks=self.networks_,
+            classes=getattr(self, "classes_", None),
+            target_name=self.target_name_,
+        )
 
     def _answers(self, X: Any) -> Numbers:
         return self._table_model().predict(as_table(X))

@@ -20,7 +20,8 @@ MEANINGS = {  # of a table model's inputs
 
 
 def meaning(column: "Column") -> str:
-    return MEANINGS[column.kind].replace(";", f", in {column.unit!a};" if column.unit else ";")
+    unit = "seconds" if ":" in (column.unit or "") else column.unit  # of a duration
+    return MEANINGS[column.kind].replace(";", f", in {unit!a};" if unit else ";")
 
 
 @dataclass(frozen=True)

@@ -108,8 +108,8 @@ def _described(name: str, dtype: Any, shape: Sequence[int]) -> Any:
 
 
 def _encode(graph: Graph, encoder: "Encoder") -> str:
-    from deltaprop.tables.dates import side_of
     from deltaprop.tables.encoding import Squash
+    from deltaprop.tables.sides import side_of
 
     values = {}
     for name in encoder.used():

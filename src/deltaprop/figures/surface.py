@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -80,6 +80,15 @@ def _add_path(figure: Figure, path: Numbers, optimizer: Optimizer, number: int) 
     figure.add_scatter(**look, marker_size=6, marker_symbol=number, legendrank=number, **FLAT)
 
 
+class _Place(NamedTuple):
+    is_bias: bool
+    layer: int
+    index_in_layer: tuple[int, ...]
+
+    def array(self, weights: Sequence[Numbers], biases: Sequence[Numbers]) -> Numbers:
+        return (biases if self.is_bias else weights)[self.layer]
+
+
 class _Plane:
     """A copy of a network, in which only two weights move."""
 
@@ -96,8 +105,8 @@ class _Plane:
         self._start = self._pick(self._arrays)
 
     def error(self, point: Sequence[float] | Numbers) -> float:
-        for (kind, layer, place), value in zip(self._places, point, strict=True):
-            self._arrays[kind][layer][place] = value
+        for place, value in zip(self._places, point, strict=True):
+            place.array(*self._arrays)[place.index_in_layer] = value
         return self._net._reader.error(self._examples)
 
     def descend(self, optimizer: Optimizer, steps: int) -> Numbers:
@@ -105,7 +114,7 @@ class _Plane:
         point = self._start
         memory = (np.zeros(2),) * optimizer.memory
         path = [(*point, self.error(point))]
-        decays = np.array([1 - kind for kind, *_ in self._places])
+        decays = np.array([not place.is_bias for place in self._places])
         for step in range(steps):
             descent = -self._pick(self._net._reader.derivatives(self._examples)[1:])
             rate = optimizer.rate * (optimizer.schedule(step) if optimizer.schedule else 1)
@@ -117,9 +126,9 @@ class _Plane:
         return np.array(path)
 
     def _pick(self, arrays: Sequence[Sequence[Numbers]]) -> Numbers:
-        return np.array([arrays[kind][layer][place] for kind, layer, place in self._places], float)
+        return np.array([p.array(*arrays)[p.index_in_layer] for p in self._places], float)
 
-    def _locate(self, weight: Weight) -> tuple[tuple[int, int, tuple[int, ...]], str]:
+    def _locate(self, weight: Weight) -> tuple[_Place, str]:
         model = self._net._model
         try:
             layer, source, unit = weight
@@ -132,6 +141,6 @@ class _Plane:
             raise ValueError(f"The connection {weight} is absent.")
         sink = diagram.unit_name(model, layer + 1, unit)
         if source is None:
-            return (1, layer, (unit,)), f"Bias of {sink}"
+            return _Place(True, layer, (unit,)), f"Bias of {sink}"
         name = f"Weight {diagram.unit_name(model, layer, source)} → {sink}"
-        return (0, layer, (source, unit)), name
+        return _Place(False, layer, (source, unit)), name

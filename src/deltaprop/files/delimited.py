@@ -25,6 +25,7 @@ from deltaprop.tables.text import flags
 from deltaprop.tables.words import quote
 
 BLOCK = 2**23  # characters; no line may be longer
+WIDE = 5  # columns
 SEPARATORS = "\t;|,"
 NOT_DECIMAL_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 SPELLED_OUT = {"tab": "\t", r"\t": "\t", "space": " "}
@@ -166,12 +167,14 @@ class _Cutter:
             next(_reader(lines, self.separator, strict=True))
         except csv.Error:
             raise _unclosed(record.line) from None
-        if all(line.count(self.separator) == self.width - 1 for line in lines):
-            log.info(
-                f"Lines {record.line} to {record.line + len(lines) - 1} are read as one row, as a "
-                "cell in quotes spans them. If they are several, mend the quotes.",
-                extra={"once": "spans"},
-            )
+        if any(line.count(self.separator) != self.width - 1 for line in lines):
+            return
+        # Each line is a whole row by itself. In a narrow table, real text now and then is so too.
+        found = f"A cell in quotes spans lines {record.line} to {record.line + len(lines) - 1}"
+        is_ditto = '"' in lines[0].rstrip("\n").split(self.separator) and self.width > 2
+        if is_ditto or self.width >= WIDE:
+            raise ValueError(f'{found}, which look like rows of their own. Mend the quotes (").')
+        log.info(f"{found}, so they are one row. If not, mend the quotes.", extra={"once": "spans"})
 
     def _misfit(self, record: Record) -> ValueError:
         return ValueError(

@@ -1,5 +1,7 @@
 """A sheet of an Excel or OpenDocument workbook."""
 
+import datetime
+import re
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,6 +12,7 @@ from deltaprop.files.heading import HEAD, Options, Record, find_heading, log
 from deltaprop.tables.table import Table, by_name
 from deltaprop.tables.words import listing, quote
 
+LATE_IN_A_MONTH = re.compile(r"(\d\d?[-/.])?(1[3-9]|[23]\d)[-/.]\d")
 NOTES_SHARE = 0.05  # of the largest sheet's cells; a sheet with no more than this holds notes
 
 
@@ -27,9 +30,10 @@ def read_workbook(file: BinaryIO, options: Options) -> Table:
     }
     head = list(rows)[: HEAD + (options.header or 0)]
     heading = find_heading([Record(line, list(map(_text, rows[line]))) for line in head], options)
+    names = heading.names
     lines = [line for line in rows if line > heading.last_line]
-    columns = [_column([rows[line][n] for line in lines]) for n in range(len(heading.names))]
-    return Table(by_name(heading.names, columns), np.array(lines), named=heading.named)
+    columns = [_column(name, [rows[line][n] for line in lines]) for n, name in enumerate(names)]
+    return Table(by_name(names, columns), np.array(lines), named=heading.named)
 
 
 def _cells(workbook: Any, options: Options) -> tuple[int, list[list[Any]]]:
@@ -60,8 +64,21 @@ def _text(cell: Any) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _column(cells: list[Any]) -> Any:
+def _column(name: str, cells: list[Any]) -> Any:
     if all(type(cell) in (int, float) or cell == "" for cell in cells):
         numbers = [None if cell == "" else float(cell) for cell in cells]
         return pa.chunked_array([numbers], pa.float64())
+    if _are_half_converted(cells):
+        raise ValueError(
+            f"In the column {quote(name)}, only days up to the 12th are dates, and the rest are "
+            "text. So the spreadsheet has swapped their day and month. Use the original file."
+        )
     return pa.chunked_array([list(map(_text, cells))], pa.string())
+
+
+def _are_half_converted(cells: list[Any]) -> bool:
+    """As happens when 31/01/2024 and 01/02/2024 are opened where the month comes first."""
+    days = {cell.day for cell in cells if isinstance(cell, datetime.date)}
+    if len(days) < 2 or max(days) > 12:
+        return False
+    return sum(bool(LATE_IN_A_MONTH.match(str(cell))) for cell in cells) > len(days)

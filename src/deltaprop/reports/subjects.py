@@ -83,7 +83,9 @@ class Subject(ABC):
             return [self.classes[np.argmax(y, axis=1)]]
         columns = list(np.asarray(y).T) if np.ndim(y) == 2 else [y]
         if len(columns) != self.outputs():
-            raise ValueError(f"The model has {self.outputs()} outputs, but y has {len(columns)}.")
+            raise ValueError(
+                f"y has {len(columns)} column(s), but this model needs {self.outputs()}."
+            )
         return columns
 
 

@@ -11,10 +11,10 @@ from deltaprop.rules.rule import FINITE, POSITIVE, whole_number
 from deltaprop.storage.container import Document, require
 from deltaprop.storage.networks import pack_network, unpack_network
 from deltaprop.storage.values import Packer, Unpacker
-from deltaprop.tables import dates
 from deltaprop.tables.categories import Vocabulary
 from deltaprop.tables.columns import Column, Hints
 from deltaprop.tables.encoding import Encoder, Input, Polyline, Squash
+from deltaprop.tables.sides import calendar
 from deltaprop.tables.targets import Scale
 
 
@@ -78,6 +78,9 @@ def _unpack_encoder(document: Document) -> Encoder:
     for name, column in columns.items():
         Hints({name: column.kind}, column.decimal, column.date_order)
         require(all(isinstance(text, str) for text in (name, column.unit or "")), "a bad column")
+        require(column.first_year is None or 0 <= column.first_year < 10_000, "a bad century")
+        require(column.largest is None or column.largest >= 0, "a bad range")
+        require({column.dated, column.zoned} <= {True, False, None}, "a bad sort of date")
     vocabularies = {
         name: Vocabulary({text: whole_number("A code", code) for text, code in codes.items()})
         for name, codes in document["categories"].items()
@@ -88,7 +91,7 @@ def _unpack_encoder(document: Document) -> Encoder:
         Input(**each | {"curve": _curve(**each["curve"])}) for each in document["inputs"]
     )
     for each in inputs:
-        sides = dates.calendar(np.zeros(0)) if columns[each.column].kind == "date" else [""]
+        sides = calendar(np.zeros(0)) if columns[each.column].kind == "date" else [""]
         require(each.side in sides, "an input has an unknown side")
     return Encoder(columns, vocabularies, inputs, bool(document["named"]))
 

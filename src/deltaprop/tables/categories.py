@@ -20,6 +20,7 @@ _WHOLE = re.compile(r"-?\d{1,40}(\.0*|(\.\d+)?e\+\d\d)?", re.ASCII)
 _FRACTION = re.compile(r"-?\d+\.\d*[1-9]0+", re.ASCII)
 _EXACT = Context(prec=200)
 SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
+YES_AND_NO = (("yes", "y", "true", "t", "1"), ("no", "n", "false", "f", "0"))
 
 
 def key(text: str) -> str:
@@ -52,6 +53,10 @@ class Vocabulary:
         kept = sorted(own for own in counts if counts[own] > 1 or len(counts) <= FEW_CATEGORIES)
         codes = {own: code for code, own in enumerate(kept, start=UNKNOWN + 1)}
         codes = {_synonym(own): code for own, code in codes.items()} | codes
+        answers = [[own for own in kept if own in words] for words in YES_AND_NO]
+        if all(len(found) == 1 for found in answers):
+            for words, (own,) in zip(YES_AND_NO, answers, strict=True):
+                codes = dict.fromkeys(words, codes[own]) | codes
         # "None" may be a category, or what one reader makes of a cell that another leaves empty.
         if absent := [own for own in kept if own in MISSING]:
             codes = dict.fromkeys(MISSING, codes[max(absent, key=counts.__getitem__)]) | codes

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from deltaprop.engine.layout import Numbers
-from deltaprop.tables import counters, dates, numbers
+from deltaprop.tables import counters, dates, days, durations, numbers
 from deltaprop.tables.categories import FEW_CATEGORIES, MOST_CATEGORIES, key
 from deltaprop.tables.table import Cells, Table
 from deltaprop.tables.text import CellError, Texts, as_text, matches, sample_of, texts_of
@@ -20,7 +20,10 @@ from deltaprop.tables.words import listing, quote
 Kind: TypeAlias = Literal["number", "category", "date", "ignored"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-MEASUREMENT = r"^(\d{1,4}[:/ .,]\w*\d|[\d.,]+ \pL{1,8}$|\d{4}-?[Ww]\d\d)"  # 120/80, 5 kg, 2024-W05
+# Such as 120/80, 5 kg, 2024-W05 and Jan 15.
+MEASUREMENT = (
+    r"(?i)^(\d{1,4}[:/ .,]\w*\d|[\d.,]+ \pL{1,8}$|\d{4}-?w\d\d|\pL{3} \d\d?$|\d\d?.\pL{3}$)"
+)
 FEW_LEVELS = 16
 LEAST_REPEATED = 0.1  # the share of rows whose text recurs, below which it identifies them
 
@@ -29,9 +32,13 @@ LEAST_REPEATED = 0.1  # the share of rows whose text recurs, below which it iden
 class Column:
     kind: Kind
     reason: str
+    # The rest is how its cells are spelled: `numbers.Spelling`, and then `dates.Spelling`.
     decimal: str | None = field(default=None, repr=False)
     unit: str | None = field(default=None, repr=False)
+    largest: float | None = field(default=None, repr=False)
     date_order: str | None = field(default=None, repr=False)
+    first_year: int | None = field(default=None, repr=False)
+    dated: bool | None = field(default=None, repr=False)
     zoned: bool | None = field(default=None, repr=False)
 
 
@@ -46,8 +53,8 @@ class Hints:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.', ',' or None, not {self.decimal!r}.")
-        if self.date_order not in (None, *dates.BY_ORDER):
-            orders = listing(dates.BY_ORDER)
+        if self.date_order not in (None, *days.ORDERS):
+            orders = listing(days.ORDERS)
             raise ValueError(f"date_order must be {orders} or None, not {self.date_order!r}.")
         for name, kind in self.kinds.items():
             if kind not in KINDS:
@@ -89,15 +96,15 @@ class Interpreter:
         cells, hints = self.table.cells(name), self.hints
         with self._naming(name, advice):
             if column.kind == "date":
-                values, order = dates.read_dates(cells, hints.date_order or column.date_order)
-                zoned = dates.are_zoned(cells)
-                if {zoned, column.zoned} == {True, False}:  # they would be hours out
-                    first = int(np.isnan(values).argmin())
-                    raise CellError(first, dates.EXTRA_ZONE if zoned else dates.NO_ZONE)
-                return values, replace(column, date_order=order, zoned=zoned)
-            spelling = numbers.Spelling(hints.decimal or column.decimal, column.unit)
+                order = hints.date_order or column.date_order
+                known = dates.Spelling(order, column.first_year, column.dated, column.zoned)
+                values, known = dates.read_dates(cells, known)
+                return values, replace(column, **known._asdict())
+            spelling = numbers.Spelling(
+                hints.decimal or column.decimal, column.unit, column.largest
+            )
             values, spelling = numbers.read_numbers(cells, spelling, lambda: self._usual_mark)
-            return values, replace(column, decimal=spelling.decimal, unit=spelling.unit)
+            return values, replace(column, **spelling._asdict())
 
     def guess(self, name: str) -> Kind:
         """A column's kind by its cells' looks, before they are all read."""
@@ -148,7 +155,7 @@ class Interpreter:
             "as asked" if given else f"every cell is a {kind}",
             "with a decimal comma" if column.decimal == "," else "",
             f"in {quote(column.unit)}" if column.unit else "",
-            f"{dates.FIRST[column.date_order]} first" if column.date_order else "",
+            f"{days.ORDERS[column.date_order]} first" if column.date_order else "",
             f"but for {missing:,} missing" if missing else "",
         ]
         return replace(column, reason=", ".join(filter(None, facts)))
@@ -214,7 +221,9 @@ def _looks(texts: Texts) -> tuple[Kind, bool]:
         return "category", True
     readable: dict[Kind, Numbers] = {"number": numbers.readings(texts).readable()}
     if not readable["number"][present].all():
-        readable["date"] = ~np.isnan(np.fmax.reduce([*dates.readings(texts).values()]))
+        if (lasting := durations.readable(texts)).sum() > readable["number"].sum():
+            readable["number"] = lasting
+        readable["date"] = dates.readable(texts)
     for kind, fits in readable.items():
         strays = counts[present & ~fits]
         if not len(strays):

@@ -11,10 +11,10 @@ import numpy as np
 
 from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
-from deltaprop.tables import dates
 from deltaprop.tables.categories import FEW_CATEGORIES, UNKNOWN, Vocabulary
 from deltaprop.tables.columns import Column, Hints, Interpreter
 from deltaprop.tables.rows import sample_size
+from deltaprop.tables.sides import calendar
 from deltaprop.tables.table import Table, some_rows
 from deltaprop.tables.text import as_text
 from deltaprop.tables.words import quote
@@ -167,7 +167,7 @@ def _note_unseen(table: Table, name: str, unseen: Numbers) -> None:
 
 
 def _sides(column: Column, values: Numbers) -> dict[str, Numbers]:
-    return dates.calendar(values) if column.kind == "date" else {"": values}
+    return calendar(values) if column.kind == "date" else {"": values}
 
 
 def _category_inputs(name: str, size: int) -> list[Input]:

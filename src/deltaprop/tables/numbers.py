@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deltaprop.engine.layout import Numbers
+from deltaprop.tables import durations
 from deltaprop.tables.table import Cells
 from deltaprop.tables.text import (
     MISSING,
@@ -41,11 +42,16 @@ DOUBT = (
     "could have a decimal mark or a thousands separator. Give the decimal mark: decimal=',' or "
     "decimal='.' in Python, --decimal on the command line"
 )
+FRACTION = (
+    "could be a fraction, as a spreadsheet keeps it, but the model learned from percentages. Write "
+    "it with %, or save the sheet as CSV"
+)
 
 
 class Spelling(NamedTuple):
     decimal: str | None = None  # None if nothing in the column depends on it
     unit: str | None = None
+    largest: float | None = None  # of percentages, to tell them from fractions
 
 
 class Readings(NamedTuple):
@@ -107,11 +113,36 @@ def read_numbers(
         values = np.ascontiguousarray(cells, np.float64)
     elif pa.types.is_boolean(cells.type):
         values = _cast(cells)
+    elif _are_durations(cells := as_text(cells), spelling.unit):
+        values, unit = durations.read_durations(texts_of(cells).tidied(), spelling.unit)
+        spelling = spelling._replace(unit=unit)
     else:
-        values, spelling = _read_text(as_text(cells), spelling, usual_mark)
+        values, spelling = _read_text(cells, spelling, usual_mark)
     if (infinite := np.isinf(values)).any():
         raise CellError(int(infinite.argmax()), "is infinite. Correct it, or leave it empty")
+    if spelling.unit == "%":
+        spelling = spelling._replace(largest=_check_percentages(cells, values, spelling.largest))
     return values, spelling._replace(unit=spelling.unit or "")
+
+
+def _are_durations(cells: Any, unit: str | None) -> bool:
+    """A model that learned from a frame's own durations has no unit, and takes these too."""
+    if unit in durations.UNITS:
+        return bool(matches(cells, ":").any())
+    for sample in (cells[:SAMPLE], cells):  # the first may all be missing
+        if numeric := matches(sample, r"\d").sum():
+            return not unit and bool(2 * matches(sample, r"\d:\d").sum() > numeric)
+    return False
+
+
+def _check_percentages(cells: Cells, values: Numbers, largest: float | None) -> float:
+    """A spreadsheet shows 0.45 as 45%. Gives the largest in the column that was learned from."""
+    top = float(np.fmax.reduce(np.abs(values), initial=0))
+    if largest is None:
+        return top
+    if 0 < top <= largest / 50 and not matches(as_text(cells), "%").any():
+        raise CellError(int(np.nanargmax(np.abs(values))), FRACTION)
+    return largest
 
 
 def _read_text(
@@ -161,7 +192,8 @@ def _read_texts(
     likely = usual_mark or ("." if pointed.any() != _groups_thousands(texts) else None)
     values, mark = choose(texts, found.by_mark, given, likely, DOUBT)
     problem = "is not a number like the others in its column"
-    return for_each_row(texts, values, problem), Spelling(mark or spelling.decimal, found.unit)
+    spelling = spelling._replace(decimal=mark or spelling.decimal, unit=found.unit)
+    return for_each_row(texts, values, problem), spelling
 
 
 def _groups_thousands(texts: Texts) -> bool:

@@ -1,7 +1,7 @@
 """The column to predict: classes, or numbers. A row without one cannot be learned from."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,13 +28,14 @@ class Scale(NamedTuple):
     signed: bool
 
     @classmethod
-    def learn(cls, values: Numbers, weights: Numbers | None) -> "Scale":
+    def learn(cls, values: Numbers, weights: Numbers | None, sound: Any = ()) -> "Scale":
+        """The `sound` values are known to be no mistakes."""
         ordered, distinct = np.sort(values), np.unique(values)
         # Neither a value that many rows have, nor one of few values, is an outlier.
         trimmed = len(distinct) >= 20
         inner = [_without_outermost(some) if trimmed else some for some in (ordered, distinct)]
-        low = min(float(some[0]) for some in inner)
-        high = max(float(some[-1]) for some in inner)
+        low = float(min(*(some[0] for some in inner), *sound))
+        high = float(max(*(some[-1] for some in inner), *sound))
         lowest = low - FARTHEST * (high - low)
         highest = high + FARTHEST * (high - low)
         unit = high - low or 1.0  # keeps the squares finite
@@ -42,6 +43,9 @@ class Scale(NamedTuple):
         mean = float(np.average(usual, weights=weights))
         spread = float(np.average(np.square(usual - mean), weights=weights)) ** 0.5
         return cls(low + mean * unit, spread * unit, lowest, highest, bool(distinct[0] < 0))
+
+    def beyond(self, values: Numbers) -> Numbers:
+        return (values < self.lowest) | (values > self.highest)
 
     def standardise(self, values: Numbers) -> Numbers:
         usual: Numbers = np.clip(values, self.lowest, self.highest)
@@ -89,6 +93,8 @@ def absent_among(labels: Numbers) -> list[int]:
     others = [text for text in texts.values() if text.lower() not in MISSING]
     if others and all(text.lstrip("-").replace(".", "", 1).isdecimal() for text in others):
         absent |= {n for n, text in texts.items() if text.lower() in MISSING}
+    if len(others) > 1 and all(text.isalpha() for text in others):  # but - is a class beside +
+        absent |= {n for n, text in texts.items() if text == "-"}
     # NA is North America among codes such as EU, and otherwise how R writes "not available".
     if not all(text.isupper() and len(text) > 1 and text not in ("YES", "TRUE") for text in others):
         absent |= {n for n, text in texts.items() if text == "NA"}

@@ -84,6 +84,12 @@ def matches(texts: Any, pattern: str) -> Numbers:
     return flags(pc.match_substring_regex(texts, pattern))
 
 
+def numbers_in(texts: Any) -> Numbers:
+    """The numbers that a pattern has captured: 0 for an empty part, and NaN without a match."""
+    plain = pc.if_else(pc.equal(texts, ""), "0", pc.replace_substring(texts, ",", "."))
+    return np.asarray(plain.cast(pa.float64()))
+
+
 def choose(
     texts: Texts, readings: dict[Way, Numbers], given: Way | None, likely: Way | None, doubt: str
 ) -> tuple[Numbers, Way | None]:
