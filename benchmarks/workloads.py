@@ -78,6 +78,32 @@ def made_up_table(rows, seed=0):
     return pd.DataFrame(X).add_prefix("x"), (score + random.normal(0, 0.3, rows) > 0).astype(int)
 
 
+def made_up_orders(rows, seed=0):
+    """Ten columns as a spreadsheet has them, mostly text, and an amount that depends on them."""
+    random = np.random.default_rng(seed)
+    minutes = pd.to_timedelta(random.integers(0, 2_000_000, rows), "min")
+    placed = pd.Timestamp("2021-01-01") + minutes
+    price = random.lognormal(6, 1, rows)
+    shop = random.integers(0, max(rows // 500, 5), rows)
+    weight = random.gamma(2, 3, rows)
+    frame = pd.DataFrame(
+        {
+            "order": [f"A-{number}" for number in range(rows)],
+            "placed": placed.strftime("%d/%m/%Y %H:%M"),
+            "due": (placed + pd.Timedelta(days=30)).strftime("%b %d, %Y"),
+            "price": [f"${each:,.2f}" for each in price],
+            "weight": [f"{each:.1f} kg" for each in weight],
+            "shop": [f"shop {each}" for each in shop],
+            "route": random.choice(["Air", "sea", "Sea ", "road"], rows),
+            "gift": random.random(rows) < 0.2,
+            "items": random.poisson(3, rows),
+            "rating": np.where(random.random(rows) < 0.3, np.nan, random.random(rows)),
+        }
+    )
+    amounts = np.log(price) + np.sin(shop) + weight / 5 * (placed.day_of_week > 4)
+    return frame, amounts + random.normal(0, 0.3, rows)
+
+
 def _idx(path):
     raw = gzip.decompress(path.read_bytes())
     shape = np.frombuffer(raw, ">u4", count=raw[3], offset=4)

@@ -233,4 +233,4 @@ def _looks(texts: Texts) -> tuple[Kind, bool]:
             continue
         if counts[fits].sum() > strays.sum() or fits.sum() > max(len(strays), FEW_CATEGORIES):
             return kind, False
-    return "category", False
+    return "category", not any(fits.any() for fits in readable.values())

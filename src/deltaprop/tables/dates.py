@@ -22,6 +22,7 @@ from deltaprop.tables.text import (
     for_each_row,
     matches,
     numbers_in,
+    parsed,
     texts_of,
 )
 
@@ -104,7 +105,7 @@ def read_dates(cells: Cells, known: Spelling) -> tuple[Numbers, Spelling]:
     """Give seconds, NaN where a date is missing, and how they were spelled."""
     if not is_native(cells):
         with suppress(pa.ArrowInvalid):  # ISO 8601 needs no more than Arrow's own parser
-            cells = as_text(cells).cast(pa.timestamp("us"))
+            cells = parsed(as_text(cells), pa.timestamp("us"))
     if is_native(cells):
         times = cells.to_numpy(zero_copy_only=False).astype("M8[us]")
         values = (times - np.datetime64(0, "us")) / np.timedelta64(1, "s")
@@ -143,7 +144,7 @@ def _read_texts(texts: Texts, known: Spelling) -> tuple[Numbers, str | None, Any
     given = known.date_order
     if not (given == "ymd" if given else days.year_may_be_first(by_order, texts.distinct)):
         del by_order["ymd"]
-    values, order = choose(texts, by_order, given, None, DOUBT)
+    values, order = choose(texts, by_order, given, DOUBT)
     problem = "is not a date like the others in its column"
     if order:
         problem = f"is not a date with the {days.ORDERS[order]} first, like the others"
@@ -153,11 +154,13 @@ def _read_texts(texts: Texts, known: Spelling) -> tuple[Numbers, str | None, Any
 
 def _readings(texts: Texts, first_year: int | None) -> Readings:
     spaced = texts.distinct
-    for pattern, replacement in RESPELLINGS.items():
-        spaced = pc.replace_substring_regex(spaced, pattern, replacement)
+    if matches(spaced, "|".join(RESPELLINGS)).any():
+        for pattern, replacement in RESPELLINGS.items():
+            spaced = pc.replace_substring_regex(spaced, pattern, replacement)
     date, hour, minute, second, half, *zone = pc.extract_regex(spaced, PARTS).flatten()
     only_time = flags(pc.equal(date, "")) & flags(pc.not_equal(hour, ""))
-    hours, halves, offsets = numbers_in(hour), np.asarray(half), _offsets(*zone)
+    hours, halves = numbers_in(hour), np.asarray(half)
+    offsets = _offsets(*zone)
     hours = np.where(only_time | (hours <= 24), hours, np.nan)
     hours = np.where(halves == "", hours, hours % 12 + 12 * (halves == "pm"))
     clock = 3600 * hours + 60 * numbers_in(minute) + numbers_in(second) - np.nan_to_num(offsets)

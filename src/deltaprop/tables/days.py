@@ -35,7 +35,7 @@ class Field(NamedTuple):
         return cls(value, np.asarray(pc.utf8_length(texts)) * numeric)
 
     def having(self, *digits: int) -> "Field":
-        return self.only(np.isin(self.digits, digits))
+        return self.only(np.equal.outer(digits, self.digits).any(axis=0))
 
     def only(self, marked: Numbers) -> "Field":
         return self._replace(value=np.where(marked, self.value, np.nan))
@@ -118,13 +118,15 @@ def _is_modern(year: Field) -> Numbers:
 def _midnights(year: Field, month: Field, day: Field, first_year: int | None) -> Numbers:
     valid = (year.value >= 0) & (month.value >= 1) & (month.value <= 12) & (day.value >= 1)
     valid &= day.value <= 31
+    midnights = np.full(len(valid), np.nan)
+    if not valid.any():
+        return midnights
     years, months, days = (field.value[valid].astype(int) for field in (year, month, day))
     if (short := year.digits[valid] == 2).any():
         start = _first_year_of(years[short]) if first_year is None else first_year
         years[short] = start + (years[short] - start) % 100
     months = (12 * (years - 1970) + months - 1).astype("M8[M]")
     dates = months.astype("M8[D]") + (days - 1)
-    midnights = np.full(len(valid), np.nan)
     midnights[valid] = np.where(dates.astype("M8[M]") == months, DAY * dates.astype(int), np.nan)
     return midnights
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -75,23 +76,27 @@ class Encoder:
     ) -> "Encoder":
         interpreter = Interpreter(table, hints)
         columns = interpreter.decide(target)
-        vocabularies = {}
-        inputs = []
+        categorical = [name for name, column in columns.items() if column.kind == "category"]
+        vocabularies = {name: Vocabulary.learn(table.cells(name)) for name in categorical}
         numeric = sum(column.kind == "number" for column in columns.values())
         rows: Numbers | slice = slice(None)
         if len(table) > (most := sample_size(table)):
             rows = some_rows(len(table), most)
-        for name, column in columns.items():
-            if column.kind == "category":
-                vocabularies[name] = Vocabulary.learn(table.cells(name))
-                inputs += _category_inputs(name, vocabularies[name].size())
-            elif column.kind != "ignored":
-                values = interpreter.read(name, column)[0]
-                for side, numbers in (sides := _sides(column, values)).items():
-                    found = _Distribution(numbers, weights, rows)
-                    inputs += found.inputs(name, side, numeric <= MOST_LEARNED or bool(side))
-                if np.isnan(values).any():
-                    inputs.append(Input(name, next(iter(sides)), IS_MISSING))
+
+        def inputs_from(name: str) -> list[Input]:
+            if name in vocabularies:
+                return _category_inputs(name, vocabularies[name].size())
+            values = interpreter.read(name, columns[name])[0]
+            found: list[Input] = []
+            for side, numbers in (sides := _sides(columns[name], values)).items():
+                learned = numeric <= MOST_LEARNED or bool(side)
+                found += _Distribution(numbers, weights, rows).inputs(name, side, learned)
+            if np.isnan(values).any():
+                found.append(Input(name, next(iter(sides)), IS_MISSING))
+            return found
+
+        used = [name for name, column in columns.items() if column.kind != "ignored"]
+        inputs = list(chain.from_iterable(table.each(inputs_from, used)))
         if not inputs:
             reasons = "; ".join(f"{name!r} is {c.reason}" for name, c in list(columns.items())[:5])
             raise ValueError(f"No column is left to learn from: {reasons}.")

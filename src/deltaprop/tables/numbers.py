@@ -21,6 +21,7 @@ from deltaprop.tables.text import (
     flags,
     for_each_row,
     matches,
+    parsed,
     sample_of,
     texts_of,
 )
@@ -155,11 +156,12 @@ def _read_text(
             return _read_plain(cells, mark), spelling._replace(decimal=mark)
         if not pc.any(pc.match_substring(cells, ".")).as_py():
             return _read_plain(cells, "."), spelling
-    with suppress(CellError, pa.ArrowInvalid):
-        found = _read_texts(sample_of(cells), spelling, usual_mark())[1]
-        if found.decimal and not found.unit:
-            return _read_plain(_ungrouped(cells, found.decimal), found.decimal), found
-    return _read_texts(texts_of(cells).tidied(), spelling, usual_mark())
+    if len(cells) > SAMPLE and not spelling.unit:
+        with suppress(CellError, pa.ArrowInvalid):
+            found = _read_texts(sample_of(cells), spelling, usual_mark)[1]
+            if found.decimal and not found.unit:
+                return _read_plain(_ungrouped(cells, found.decimal), found.decimal), found
+    return _read_texts(texts_of(cells).tidied(), spelling, usual_mark)
 
 
 def _ungrouped(cells: Any, mark: str) -> Any:
@@ -178,7 +180,7 @@ def _read_plain(cells: Any, mark: str) -> Numbers:
 
 
 def _read_texts(
-    texts: Texts, spelling: Spelling, usual_mark: str | None
+    texts: Texts, spelling: Spelling, usual_mark: Callable[[], str | None]
 ) -> tuple[Numbers, Spelling]:
     found = readings(texts, spelling.unit)
     point, comma = found.by_mark.values()
@@ -187,10 +189,13 @@ def _read_texts(
     pointed = matches(texts.distinct, r"\.")
     if counts[pointed].sum() > 20 * counts[np.isnan(point) & ~np.isnan(comma) & ~pointed].sum() > 0:
         given = given or "."  # a stray 1,5 must not turn every 1.234 into thousands
-    # If the cells leave it open, a point is a decimal one unless there is reason to doubt that,
-    # and a comma is a decimal one only if it is so in other columns.
-    likely = usual_mark or ("." if pointed.any() != _groups_thousands(texts) else None)
-    values, mark = choose(texts, found.by_mark, given, likely, DOUBT)
+
+    def likely() -> str | None:
+        """A point is a decimal one unless there is reason to doubt that, and a comma is a decimal
+        one only if it is so in other columns."""
+        return usual_mark() or ("." if pointed.any() != _groups_thousands(texts) else None)
+
+    values, mark = choose(texts, found.by_mark, given, DOUBT, likely)
     problem = "is not a number like the others in its column"
     spelling = spelling._replace(decimal=mark or spelling.decimal, unit=found.unit)
     return for_each_row(texts, values, problem), spelling
@@ -203,5 +208,4 @@ def _groups_thousands(texts: Texts) -> bool:
 
 
 def _cast(texts: Any) -> Numbers:
-    texts[:SAMPLE].cast(pa.float64())  # Arrow is slow to fail: it goes on to the last cell
-    return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    return np.asarray(parsed(texts, pa.float64()).to_numpy(zero_copy_only=False))

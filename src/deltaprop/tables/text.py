@@ -1,6 +1,6 @@
 """What the readers of numbers, dates and categories share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ MISSING = (
     *("", "?", "-", "--", "."),
     *("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "missing"),
 )
+_MISSING = pa.array(MISSING)
 SAMPLE = 256  # cells, from which a column's spelling is first judged
 
 Way = TypeVar("Way")
@@ -48,7 +49,7 @@ class Texts(NamedTuple):
 
     def present(self) -> Numbers:
         """Which tidied texts do not stand for a missing value."""
-        return ~flags(pc.is_in(self.distinct, pa.array(MISSING)))
+        return ~flags(pc.is_in(self.distinct, _MISSING))
 
 
 def as_text(cells: Cells) -> Any:
@@ -63,7 +64,8 @@ def as_text(cells: Cells) -> Any:
 
 
 def texts_of(cells: Cells) -> Texts:
-    encoded = pc.dictionary_encode(as_text(cells).fill_null(""))
+    texts = as_text(cells)
+    encoded = pc.dictionary_encode(texts.fill_null("") if texts.null_count else texts)
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
     return Texts(encoded.dictionary, encoded.indices.to_numpy())
@@ -76,8 +78,15 @@ def sample_of(cells: Cells) -> Texts:
     return texts_of(cells).tidied()
 
 
+def parsed(texts: Any, kind: Any) -> Any:
+    """By Arrow's own parser. It goes on to the last cell before it fails, so a few go first."""
+    if len(texts) > SAMPLE:
+        texts[:SAMPLE].cast(kind)
+    return texts.cast(kind)
+
+
 def flags(booleans: Any) -> Numbers:
-    return np.asarray(booleans.fill_null(False))
+    return np.asarray(booleans.fill_null(False) if booleans.null_count else booleans)
 
 
 def matches(texts: Any, pattern: str) -> Numbers:
@@ -86,12 +95,16 @@ def matches(texts: Any, pattern: str) -> Numbers:
 
 def numbers_in(texts: Any) -> Numbers:
     """The numbers that a pattern has captured: 0 for an empty part, and NaN without a match."""
-    plain = pc.if_else(pc.equal(texts, ""), "0", pc.replace_substring(texts, ",", "."))
+    plain = pc.ascii_lpad(pc.replace_substring(texts, ",", "."), 1, "0")
     return np.asarray(plain.cast(pa.float64()))
 
 
 def choose(
-    texts: Texts, readings: dict[Way, Numbers], given: Way | None, likely: Way | None, doubt: str
+    texts: Texts,
+    readings: dict[Way, Numbers],
+    given: Way | None,
+    doubt: str,
+    likely: Callable[[], Way | None] = lambda: None,
 ) -> tuple[Numbers, Way | None]:
     """Choose among ways to read a column, each of which gives NaN for what it cannot read.
 
@@ -111,9 +124,9 @@ def choose(
     best = [way for way in readings if read[way] == max(read.values())]
     if not differing(best).any():
         return readings[best[0]], None if len(best) == len(readings) else best[0]
-    if likely is None:
+    if (way := likely()) is None:
         raise CellError(texts.first_row(differing(best)), doubt)
-    return readings[likely], likely
+    return readings[way], way
 
 
 def for_each_row(texts: Texts, values: Numbers, problem: str) -> Numbers:
