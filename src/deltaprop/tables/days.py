@@ -35,7 +35,7 @@ class Field(NamedTuple):
         return cls(value, np.asarray(pc.utf8_length(texts)) * numeric)
 
     def having(self, *digits: int) -> "Field":
-        return self.only(np.equal.outer(digits, self.digits).any(axis=0))
+        return self.only(np.logical_or.reduce([self.digits == count for count in digits]))
 
     def only(self, marked: Numbers) -> "Field":
         return self._replace(value=np.where(marked, self.value, np.nan))
