@@ -57,6 +57,12 @@ def seconds(*texts):
         (pd.to_timedelta([1, 2], "min"), [60, 120]),
         (["0:01:02", "132:00:01", "?"], [62, 475_201, NAN]),
         (["49:59", "1:30", "1:30:00"], [2999, 90, 5400]),
+        (["12:10", "22:20", "1:02:03"], [730, 1340, 3723]),
+        (["65:10", "72:20", "1:02:03"], [3910, 4340, 3723]),
+        (["8:30", "37:30", "12:15:00"], [30_600, 135_000, 44_100]),
+        (["8:30", "37:30", "0"], [510, 2250, 0]),
+        (["58.7", "59.1", "1:02.5"], [58.7, 59.1, 62.5]),
+        (["3 days", "2 days", "1 day 02:00:00"], [259_200, 172_800, 93_600]),
         (["1 day, 0:46:42", "0 days 10:00:00", "-1 days +23:59:00"], [89_202, 36_000, -60]),
     ],
 )
@@ -131,12 +137,10 @@ def test_dates(cells, values):
 
 
 def test_a_spreadsheets_serial_numbers_are_dates_if_they_are_called_so():
-    reader = interpreter(
-        [45322, 45323.5], **{"Order date": [45322, 45323.5]}, paid_to_date=[3e4, 4e4]
-    )
+    reader = interpreter([45322, 45323.5], OrderDate=[45322, 45323.5], paid_to_date=[3e4, 4e4])
     columns = reader.decide()
     assert columns["c"].kind == columns["paid_to_date"].kind == "number"
-    found = reader.read("Order date", columns["Order date"])[0]
+    found = reader.read("OrderDate", columns["OrderDate"])[0]
     assert found.tolist() == seconds("2024-01-31", "2024-02-01 12:00")
 
 
@@ -192,10 +196,17 @@ def test_cells_of_another_sort_are_read_alike_or_refused():
     assert later(["32:04:34", "1:00:00"], pd.to_timedelta([10], "h")) == [36_000]
     assert later(pd.to_timedelta([10, 20], "h"), ["10:00:00"]) == [36_000]
     assert later(["49:59", "1:30:00"], ["1:30"]) == [90]
+    assert later(["1 days", "5 days"], pd.to_timedelta([2], "D")) == [2]
+    assert later(pd.to_timedelta([1, 5], "D"), ["2 days"]) == [172_800]
     assert later(["10:00", "20:00"], ["25:10"]) == [90_600]
     assert later(["10%", "50%"], [45]) + later(["10%", "50%"], ["0.5%"]) == [45, 0.5]
     for learned, cells, message in [
         (["10%", "50%"], [0.1, 0.5], "could be a fraction"),
+        (pd.to_timedelta([10, 20], "min"), ["12:30"], "in hours or in minutes"),
+        (["8:30", "37:30"], ["37:30:00"], "durations of two parts"),
+        (["8:30", "37:30"], pd.to_timedelta([10], "h"), "durations of two parts"),
+        ([10, 20], pd.to_timedelta([10], "h"), "is a duration, but"),
+        ([10, 20], ["1:30"], "is not a number"),
         (["10:00", "20:00"], pd.to_timedelta([10], "h"), "is not a time of day"),
         (["2024-01-31", "2024-02-01"], ["10:30"], "is only a time of day"),
         (["2024-01-31 10:00 EST", "2024-07-01 10:00 EDT"], ["2024-01-31 10:00"], "no time zone"),
@@ -267,6 +278,8 @@ NOISE = np.random.default_rng(0).normal(size=200)
         (["0-10", "10-12", "1.2.10", "A1"] * 50, "category"),
         (["18.04.5", "20.04.6", "22.04.3", "1.2.10"] * 50, "category"),
         (["4000-01", "4000-10", "4000-20", "5000-01"] * 50, "category"),
+        (["08:00-12:00", "09:00-11:00"] * 100, "category"),
+        (["9:00", "23:15", "12:15:30", "10:00:01"] * 50, "date"),
         ([True, False] * 100, "category"),
         (pd.Categorical([1, 2, 3, 4] * 50), "category"),
         ([f"user-{n}" for n in ROWS], "ignored"),

@@ -135,6 +135,25 @@ def test_rare_large_targets_that_a_column_explains_are_learned():
         dp.TableRegressor(**QUICK, epochs=1).fit(X, RANDOM(1).permutation(y))
 
 
+def test_four_far_targets_are_explained_among_many_columns():
+    X = pd.DataFrame(RANDOM(0).normal(size=(1000, 10))).add_prefix("x")
+    X["plan"] = np.where(X.index % 250, "home", "enterprise")
+    y = np.where(X.plan == "enterprise", 5000, 50) + 10 * X.x0
+    assert dp.TableRegressor(random_state=0).fit(X, y).predict(X[::250]).mean() > 1000
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [lambda n: f"{n // 60}:{n % 60:02}", lambda n: f"{n:,}" if n < 1500 else f"{n:,.1f}"],
+    ids=["durations", "thousands"],
+)
+def test_a_targets_spelling_holds_for_any_of_its_rows(spell, tmp_path):
+    X = np.arange(1000, 1600)[:, np.newaxis]
+    y = list(map(spell, X[:, 0]))
+    dp.save(dp.TableRegressor(**QUICK).fit(X, y), tmp_path / "model")
+    assert dp.load(tmp_path / "model").score(X[:450], y[:450]) > 0.9
+
+
 def test_a_far_target_that_many_rows_have_is_no_outlier():
     X = RANDOM(0).normal(size=(1000, 1))
     y = np.where(X[:, 0] > 0, 1000, RANDOM(1).integers(25, size=1000))

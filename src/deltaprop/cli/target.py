@@ -13,6 +13,7 @@ from deltaprop.tables.categories import key
 from deltaprop.tables.columns import Hints, Interpreter
 from deltaprop.tables.rows import MOST_CLASSES, Rows
 from deltaprop.tables.table import Table
+from deltaprop.tables.text import matches, sample_of
 from deltaprop.tables.words import fold, listing, quote
 
 FEW_CLASSES = 12  # whole numbers with more values than this are a quantity, unless named as classes
@@ -55,6 +56,8 @@ def _choose_task(table: Table, name: str, hints: Hints) -> tuple[bool, str]:
     kind = Interpreter(table, hints).guess(name)
     if kind == "category":
         return True, "it holds categories"
+    if kind == "date" and matches(sample_of(table.cells(name)).distinct, r"^\d+:\d").any():
+        return False, "it holds durations"
     if kind != "number":
         raise ValueError(f"The target {quote(name)} holds neither numbers nor categories.")
     values, labelled = targets.read_truth(Rows.within(table, name), None, hints)

@@ -20,6 +20,7 @@ from deltaprop.ensemble.spill import Spill
 from deltaprop.network import Network
 from deltaprop.progress import ProgressBar
 from deltaprop.tables import outliers, targets
+from deltaprop.tables.columns import ANY_NUMBER
 from deltaprop.tables.encoding import Encoder
 from deltaprop.tables.rows import Rows
 from deltaprop.tables.words import listing, quote
@@ -46,9 +47,11 @@ class Fit:
         self.seed = int(random.randint(2**31))
         self.unlabelled = 0  # among the rows that have been made examples
         if earlier:
-            self._classes = earlier.classes
+            self._classes, self._spelling = earlier.classes, earlier.spelling
+        elif classify:
+            self._classes, self._spelling = targets.find_classes(rows.y), ANY_NUMBER
         else:
-            self._classes = targets.find_classes(rows.y) if classify else None
+            self._classes, self._spelling = None, targets.read_values(rows, settings.hints())[1]
         rows, truth, _ = self._usable(rows)
         if not len(truth):
             raise ValueError("No row has a target: y holds nothing but NaN or blanks.")
@@ -104,7 +107,8 @@ class Fit:
 
     def _usable(self, rows: Rows) -> tuple[Rows, Numbers, int]:
         """The rows that have a target and a weight, their truth, and how many have no target."""
-        truth, labelled = targets.read_truth(rows, self._classes, self.settings.hints())
+        hints = self.settings.hints()
+        truth, labelled = targets.read_truth(rows, self._classes, hints, self._spelling)
         if self._classes is not None and (unknown := labelled & (truth < 0)).any():
             raise ValueError(f"The model has no class {quote(rows.y[unknown.argmax()])}.")
         kept = labelled if rows.weights is None else labelled & (rows.weights > 0)
@@ -119,7 +123,9 @@ class Fit:
         scale = None
         if self._classes is None:
             scale = outliers.learn_scale(truth, rows, partial(encoder.encode, hints=hints))
-        return TableModel(self.settings, encoder, rows.target_name, self._classes, scale)
+        return TableModel(
+            self.settings, encoder, rows.target_name, self._classes, scale, self._spelling
+        )
 
     def _weigh_classes(self, truth: Numbers, weights: Numbers | None) -> Numbers | None:
         classes, choice = self._classes, self.settings.class_weight

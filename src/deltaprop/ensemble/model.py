@@ -9,6 +9,7 @@ import numpy as np
 from deltaprop.engine.layout import Numbers
 from deltaprop.ensemble.settings import Settings
 from deltaprop.network import Network
+from deltaprop.tables.columns import Column
 from deltaprop.tables.encoding import Encoder
 from deltaprop.tables.table import Table
 from deltaprop.tables.targets import Scale
@@ -38,6 +39,7 @@ class TableModel:
     target_name: str | None
     classes: Numbers | None
     scale: Scale | None
+    spelling: Column  # of a target that is a number
     networks: list[Network] = field(default_factory=list)
     curves: Curves = field(default_factory=Curves)
     unlabelled: int = 0  # rows that were left out for want of a target

@@ -90,7 +90,7 @@ class BaseTable(BaseEstimator):  # type: ignore[misc]
         """The truth, the answers and the weights of the rows that have a target."""
         model = self._table_model()
         rows = Rows.of(X, y, sample_weight)
-        truth, known = read_truth(rows, model.classes, model.settings.hints())
+        truth, known = read_truth(rows, model.classes, model.settings.hints(), model.spelling)
         return truth[known], model.predict(rows.table)[known], rows.weights_of(known)
 
 

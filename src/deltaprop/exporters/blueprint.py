@@ -20,7 +20,9 @@ MEANINGS = {  # of a table model's inputs
 
 
 def meaning(column: "Column") -> str:
-    unit = "seconds" if ":" in (column.unit or "") else column.unit  # of a duration
+    unit = column.unit
+    if unit and ":" in unit:  # of a duration
+        unit = "60 * a + bb, for a:bb" if unit.startswith("a") else "seconds"
     return MEANINGS[column.kind].replace(";", f", in {unit!a};" if unit else ";")
 
 

@@ -13,7 +13,7 @@ from deltaprop.ensemble.model import TableModel, unwrapped
 from deltaprop.network import Network
 from deltaprop.rules.activations import Softmax, Threshold
 from deltaprop.rules.losses import CrossEntropy
-from deltaprop.tables.columns import Column, Hints, Interpreter
+from deltaprop.tables.columns import ANY_NUMBER, Hints, Interpreter
 from deltaprop.tables.encoding import IS_MISSING
 from deltaprop.tables.frames import as_table
 from deltaprop.tables.rows import Rows
@@ -42,6 +42,7 @@ class Subject(ABC):
     places: dict[str, list[int]]  # the inputs of each column that it uses
     hints: Hints
     target_name: str | None = None
+    spelling = ANY_NUMBER  # of the target
     record: Any = None  # of its training, if it keeps one: what `learning_curves` takes
 
     @property
@@ -72,7 +73,7 @@ class Subject(ABC):
         known = np.ones(len(table), bool)
         for column in self._target_columns(y):
             rows = Rows.of(table, column)._replace(target_name=self.target_name)
-            truth, labelled = read_truth(rows, self.classes, self.hints)
+            truth, labelled = read_truth(rows, self.classes, self.hints, self.spelling)
             truths.append(truth)
             known &= labelled
         truth = np.column_stack(truths) if self.classes is None else truths[0]
@@ -107,7 +108,7 @@ class TableSubject(Subject):
         self.places = model.encoder.places()
         self.output_units = model.outputs()
         self.hints = model.settings.hints()
-        self.target_name = model.target_name
+        self.target_name, self.spelling = model.target_name, model.spelling
 
     def encode(self, table: Table) -> Numbers:
         return self.model.encode(table)
@@ -151,7 +152,7 @@ class PlainSubject(Subject):
         interpreter = Interpreter(table, self.hints)
         columns = []
         for name in names:
-            columns.append(interpreter.read(name, Column("number", ""))[0])
+            columns.append(interpreter.read(name, ANY_NUMBER)[0])
             if (missing := np.isnan(columns[-1])).any():
                 where = table.where(int(missing.argmax()))
                 raise ValueError(f"Column {quote(name)}, {where}: this model needs a number.")

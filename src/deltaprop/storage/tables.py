@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ def pack_table_model(model: TableModel, packer: Packer) -> Document:
         "target": model.target_name,
         "classes": packer.pack(model.classes),
         "scale": model.scale and packer.pack_each(model.scale._asdict()),
+        "spelling": dataclasses.asdict(model.spelling),
         "unlabelled": model.unlabelled,
         "encoder": _pack_encoder(model.encoder),
         "networks": [pack_network(network, packer, f"member.{n}.") for n, network in members],
@@ -42,10 +44,12 @@ def unpack_table_model(document: Document, unpacker: Unpacker) -> TableModel:
         document["target"],
         unpacker.unpack(document["classes"]),
         None if scale is None else _scale(**unpacker.unpack_each(scale)),
+        _column(**document["spelling"]),
         [unpack_network(each, unpacker, f"member.{n}.") for n, each in members],
         Curves(**unpacker.unpack_each(document["curves"])),
         whole_number("unlabelled", document["unlabelled"], least=0),
     )
+    require(model.spelling.kind == "number", "the target's spelling is not a number's")
     require(model.kind == document["kind"], "the target does not fit the kind")
     require(model.classes is None or model.classes.ndim == 1, "the classes are not a list")
     require(model.networks and (model.classes is None) != (scale is None), "a part is missing")
@@ -73,14 +77,19 @@ def _pack_encoder(encoder: Encoder) -> Document:
     }
 
 
+def _column(**given: Any) -> Column:
+    column = Column(**given)
+    Hints({"": column.kind}, column.decimal, column.date_order)
+    require(isinstance(column.unit, str | None), "a bad unit")
+    require(column.first_year is None or 0 <= column.first_year < 10_000, "a bad century")
+    require(column.largest is None or column.largest >= 0, "a bad range")
+    require({column.dated, column.zoned} <= {True, False, None}, "a bad sort of date")
+    return column
+
+
 def _unpack_encoder(document: Document) -> Encoder:
-    columns = {each.pop("name"): Column(**each) for each in document["columns"]}
-    for name, column in columns.items():
-        Hints({name: column.kind}, column.decimal, column.date_order)
-        require(all(isinstance(text, str) for text in (name, column.unit or "")), "a bad column")
-        require(column.first_year is None or 0 <= column.first_year < 10_000, "a bad century")
-        require(column.largest is None or column.largest >= 0, "a bad range")
-        require({column.dated, column.zoned} <= {True, False, None}, "a bad sort of date")
+    columns = {each.pop("name"): _column(**each) for each in document["columns"]}
+    require(all(isinstance(name, str) for name in columns), "a bad column")
     vocabularies = {
         name: Vocabulary({text: whole_number("A code", code) for text, code in codes.items()})
         for name, codes in document["categories"].items()

@@ -42,6 +42,9 @@ class Column:
     zoned: bool | None = field(default=None, repr=False)
 
 
+ANY_NUMBER = Column("number", "")  # whose spelling is yet to be found
+
+
 @dataclass(frozen=True)
 class Hints:
     """What a user says about a table."""

@@ -94,7 +94,7 @@ def readable(texts: Texts) -> Numbers:
 
 def are_serials(name: str, cells: Cells) -> bool:
     """Whether these numbers are dates that have lost their format in a spreadsheet."""
-    words = " ".join(re.findall("[a-z]+", name.lower()))
+    words = " ".join(re.findall("[A-Z]?[a-z]+|[A-Z]+", name)).lower()
     if not re.search(r"(?<!\bto )\bdate\b", words):
         return False
     texts = texts_of(cells).tidied()
@@ -161,7 +161,8 @@ def _readings(texts: Texts, first_year: int | None) -> Readings:
     only_time = flags(pc.equal(date, "")) & flags(pc.not_equal(hour, ""))
     hours, halves = numbers_in(hour), np.asarray(half)
     offsets = _offsets(*zone)
-    hours = np.where(only_time | (hours <= 24), hours, np.nan)
+    is_range = flags(pc.equal(second, "")) & flags(pc.starts_with(zone[1], "-"))  # 08:00-12:00
+    hours = np.where(np.where(only_time, ~is_range, hours <= 24), hours, np.nan)
     hours = np.where(halves == "", hours, hours % 12 + 12 * (halves == "pm"))
     clock = 3600 * hours + 60 * numbers_in(minute) + numbers_in(second) - np.nan_to_num(offsets)
     serials = numbers_in(pc.if_else(matches(spaced, SERIAL), spaced, None))

@@ -114,8 +114,11 @@ def read_numbers(
         values = np.ascontiguousarray(cells, np.float64)
     elif pa.types.is_boolean(cells.type):
         values = _cast(cells)
+    elif durations.is_native(cells):
+        values, unit = durations.read_native(cells, spelling.unit)
+        spelling = spelling._replace(unit=unit)
     elif _are_durations(cells := as_text(cells), spelling.unit):
-        values, unit = durations.read_durations(texts_of(cells).tidied(), spelling.unit)
+        values, unit = durations.read_texts(texts_of(cells).tidied(), spelling.unit)
         spelling = spelling._replace(unit=unit)
     else:
         values, spelling = _read_text(cells, spelling, usual_mark)
@@ -127,12 +130,14 @@ def read_numbers(
 
 
 def _are_durations(cells: Any, unit: str | None) -> bool:
-    """A model that learned from a frame's own durations has no unit, and takes these too."""
-    if unit in durations.UNITS:
-        return bool(matches(cells, ":").any())
+    """A model that learned from durations takes plain numbers too, as they stand."""
+    if unit is not None:
+        return unit in durations.UNITS and bool(matches(cells, "(?i):|day").any())
     for sample in (cells[:SAMPLE], cells):  # the first may all be missing
         if numeric := matches(sample, r"\d").sum():
-            return not unit and bool(2 * matches(sample, r"\d:\d").sum() > numeric)
+            clocks = matches(sample, r"\d:\d").sum()
+            sure = matches(sample, rf"{durations.SPLIT_SECOND}|day.*:").any()
+            return bool(sure or 2 * clocks > numeric)
     return False
 
 

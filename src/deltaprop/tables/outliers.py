@@ -11,7 +11,7 @@ from deltaprop.tables.table import Table, some_rows
 from deltaprop.tables.targets import Scale
 
 FEWEST, MOST = 3, 40  # far rows that are looked at
-SHARE = 0.75  # of them must lie together, as the others may be mistakes all the same
+SHARE = 0.8  # of them must lie together, as the others may be mistakes all the same
 COMPARED_ROWS = 5_000
 CHANCE = 1e-3
 
@@ -23,7 +23,8 @@ def learn_scale(values: Numbers, rows: Rows, encode: Callable[[Table], Numbers])
         far = np.flatnonzero(side)
         if len(far) < FEWEST:
             continue
-        samples = far[some_rows(len(far), MOST)], some_rows(len(values), COMPARED_ROWS)
+        usual = np.flatnonzero(~side)
+        samples = far[some_rows(len(far), MOST)], usual[some_rows(len(usual), COMPARED_ROWS)]
         if _are_explained(*(encode(rows.table.take(some)) for some in samples)):
             sound += np.quantile(values[far], [1 - SHARE, SHARE], method="nearest").tolist()
     return Scale.learn(values, rows.weights, sound) if sound else scale

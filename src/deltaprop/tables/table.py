@@ -156,8 +156,6 @@ def as_cells(column: Any) -> Cells:
     if not isinstance(column, pa.Array | pa.ChunkedArray):
         column = _as_arrow(column)
     kind = column.type
-    if pa.types.is_duration(kind):
-        return column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
     if pa.types.is_decimal(kind):
         column = column.cast(pa.float64())
     elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
@@ -165,6 +163,10 @@ def as_cells(column: Any) -> Cells:
     numbers = column.to_numpy(zero_copy_only=False)
     rounded = pa.types.is_integer(kind) and column.null_count and (np.abs(numbers) > 2**53).any()
     return column.cast(pa.string()) if rounded else numbers
+
+
+def seconds_of(durations: Any) -> Numbers:
+    return np.asarray(durations.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
 
 
 def _as_arrow(column: Any) -> Any:

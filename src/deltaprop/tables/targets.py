@@ -9,7 +9,7 @@ import pandas as pd
 from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
 from deltaprop.tables.categories import SYNONYMS, key
-from deltaprop.tables.columns import Column, Hints, Interpreter
+from deltaprop.tables.columns import ANY_NUMBER, Column, Hints, Interpreter
 from deltaprop.tables.rows import MOST_CLASSES, Rows
 from deltaprop.tables.text import MISSING
 from deltaprop.tables.words import fold
@@ -116,11 +116,18 @@ def places_among(classes: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
     return places[codes], ((places >= 0) | ~absent)[codes]
 
 
-def read_truth(rows: Rows, classes: Numbers | None, hints: Hints) -> tuple[Numbers, Numbers]:
+def read_truth(
+    rows: Rows, classes: Numbers | None, hints: Hints, spelling: Column = ANY_NUMBER
+) -> tuple[Numbers, Numbers]:
     """Each row's place among the classes, or without classes its value; and whether it has one."""
     if classes is not None:
         return places_among(classes, rows.y)
+    values = read_values(rows, hints, spelling)[0]
+    return values, ~np.isnan(values)
+
+
+def read_values(rows: Rows, hints: Hints, spelling: Column = ANY_NUMBER) -> tuple[Numbers, Column]:
+    """A target that is a number, and how it was spelled."""
     name = rows.target_name or "y"
     whole = replace(rows.table, columns=rows.table.columns | {name: rows.y})
-    values = Interpreter(whole, hints).read(name, Column("number", ""))[0]
-    return values, ~np.isnan(values)
+    return Interpreter(whole, hints).read(name, spelling)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deltaprop.engine.layout import Numbers
-from deltaprop.tables.table import Cells, some_rows
+from deltaprop.tables.table import Cells, seconds_of, some_rows
 
 MISSING = (
     *("", "?", "-", "--", "."),
@@ -54,6 +54,8 @@ class Texts(NamedTuple):
 
 def as_text(cells: Cells) -> Any:
     array = pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
+    if pa.types.is_duration(array.type):
+        return as_text(seconds_of(array))
     if pa.types.is_dictionary(array.type) and pa.types.is_string_view(array.type.value_type):
         array = array.cast(pa.dictionary(array.type.index_type, pa.large_string()))
     try:
