@@ -194,6 +194,9 @@ def test_resuming_ends_with_the_unbroken_runs_model(cli, monkeypatch, request, s
         patches.setattr(checkpoint, "SPACING", 0)
         for last in (5, 3):  # noqa: B007 (a start afresh must not undo the longer run)
             cli(*TRAIN, fails="--resume")
+    with monkeypatch.context() as patches:  # nor may a shorter run of another kind
+        patches.setattr(checkpoint.Checkpoint, "_seconds", lambda _: 0.0)
+        assert "Starting afresh" in cli(*TRAIN, "--epochs", 1).stderr
     cli(*TRAIN, "--resume", "--seed", 1, fails="other data or options")
     cli(*TRAIN, "--resume", "--epochs", 9, fails="other data or options")
     assert "Resuming after epoch 4" in cli(*TRAIN, "--resume").stderr

@@ -207,6 +207,7 @@ def test_cells_of_another_sort_are_read_alike_or_refused():
         (["8:30", "37:30"], pd.to_timedelta([10], "h"), "durations of two parts"),
         ([10, 20], pd.to_timedelta([10], "h"), "is a duration, but"),
         ([10, 20], ["1:30"], "is not a number"),
+        ([0.1, 0.5], ["25%"], "without a unit, like those that the model learned from"),
         (["10:00", "20:00"], pd.to_timedelta([10], "h"), "is not a time of day"),
         (["2024-01-31", "2024-02-01"], ["10:30"], "is only a time of day"),
         (["2024-01-31 10:00 EST", "2024-07-01 10:00 EDT"], ["2024-01-31 10:00"], "no time zone"),
@@ -331,6 +332,7 @@ def test_categories_that_differ_only_in_form_are_one():
     codes = words.encode(cells("zu\u0308rich", "Zürich", 7.0, "7", "", "n/a", "None", "Oslo"))
     assert codes.tolist() == [4, 4, 2, 2, 1, 1, 3, 0]
     assert Vocabulary.learn(cells("No", "Yes")).encode(cells(True, "N", "0")).tolist() == [2, 1, 1]
+    assert Vocabulary.learn(cells("No", "Y", "Yes", "Yes")).encode(cells(True)).tolist() == [3]
     assert Vocabulary.learn(cells(True, False)).encode(np.array([1.0, 0.0])).tolist() == [2, 1]
     assert Vocabulary.learn(cells("1.1", "1.10", "2.50")).encode(np.array([1.1, 2.5])).tolist() == [
         1,

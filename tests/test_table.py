@@ -81,6 +81,31 @@ def test_rows_without_a_target_are_counted_and_play_no_part(kind, customers):
     assert (model.predict(X) == kind(**QUICK).fit(X[50:], y[50:]).predict(X)).all()
 
 
+@pytest.mark.parametrize(
+    "choices",
+    [
+        {"optimizer": "sgd"},
+        {"momentum": 0.9},
+        {"optimizer": "adam"},
+        {"optimizer": "rprop"},
+        {"momentum": 0.9, "rate": 0.005, "hidden_layer_sizes": [8], "activation": "sigmoid"},
+    ],
+    ids=str,
+)
+def test_a_named_optimizer_learns_with_its_defaults(choices):
+    X = RANDOM(0).normal(size=(900, 12))
+    y = X[:, 0] + np.abs(X[:, 1])
+    model = dp.TableRegressor(random_state=0, **choices).fit(X[:600], y[:600])
+    assert len(model.networks_) == 1
+    assert model.score(X[600:], y[600:]) > 0.8
+
+
+def test_numbers_on_another_scale_are_pointed_out():
+    X = RANDOM(0).random((50, 2))
+    with pytest.warns(UserWarning, match="in 'x1' are over ten times"):
+        dp.TableRegressor(**QUICK).fit(X, X[:, 0]).predict(X * [1, 100])
+
+
 def test_a_dash_is_no_target_among_words_but_a_class_beside_a_plus():
     X = RANDOM(0).normal(size=(30, 2))
     with pytest.warns(UserWarning, match="Left out 10 row"):
@@ -208,7 +233,7 @@ def test_a_decision_can_be_overridden_and_a_failed_fit_loses_nothing(customers):
     ("options", "message"),
     [
         ({"optimizer": "lbfgs"}, "optimizer must be one of"),
-        ({"momentum": 0.9}, "momentum is for"),
+        ({"momentum": 0.9, "optimizer": "adam"}, "momentum is for"),
         ({"rate": -1}, "rate must be positive"),
         ({"date_order": "iso"}, "date_order must be"),
         ({"class_weight": "even"}, "class_weight must be a dict"),

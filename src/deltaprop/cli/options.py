@@ -87,8 +87,6 @@ class Learning:
             if not all(size.isdecimal() for size in sizes):
                 raise ValueError(f"--layers takes numbers of units, such as 64,32, not {layers!r}.")
             given["hidden_layer_sizes"] = () if sizes == ["0"] else tuple(map(int, sizes))
-        if self.momentum is not None:
-            given["optimizer"] = self.optimizer or "sgd"
         return given
 
 

@@ -60,9 +60,10 @@ class Job:
             cases = sampled_cases(TableSubject(fit.model), scored.table, scored.y)
             run = fit.begin(source.parts(fit, learned, held.table.places))
             del learned  # its cells take more memory than all that is left
-            model = self._train(fit, run)
+            checkpoint = self._open_checkpoint(run)
+            model = self._train(fit, run, checkpoint)
         storage.save(replace(model, settings=replace(settings, verbose=False)), self.output)
-        self.checkpoint.unlink(missing_ok=True)
+        checkpoint.remove()
         say(f"Saved {self.output}")
         self._score(Trial(TableSubject(model), cases), len(scored.y), held_out=scored is held)
 
@@ -94,8 +95,7 @@ class Job:
         say(f"\n{doing}: the target is {name}, and {why}. (Otherwise: --task {other})")
         return fit, learned, held
 
-    def _train(self, fit: Fit, run: Run) -> TableModel:
-        checkpoint = self._open_checkpoint(run)
+    def _train(self, fit: Fit, run: Run, checkpoint: Checkpoint) -> TableModel:
         recipe = run.recipe
         shape = "-".join(map(str, recipe.sizes))
         networks = f"{recipe.members} networks" if recipe.members > 1 else "a network"
@@ -129,9 +129,7 @@ class Job:
         elif self.resume:
             say(f"There is no checkpoint {path}, so training starts afresh.")
         elif checkpoint.is_ahead():
-            say(f"Starting afresh. To carry on from {path} instead, stop and give --resume.")
-        elif path.exists():
-            say(f"{path} is of a run with other data or options, and is replaced.")
+            say(f"Starting afresh. To carry on from {path}, give its command again with --resume.")
         return checkpoint
 
     def _score(self, trial: Trial, rows: int, held_out: bool) -> None:

@@ -70,17 +70,20 @@ class Fit:
         return examples if weights is None or weights.all() else subset(examples, weights > 0)
 
     def in_memory(self, rows: Rows) -> Parts:
-        return InMemory(self.examples(rows), self.seed, whole=self.settings.optimizer is not None)
+        return InMemory(self.examples(rows), self.seed, whole=self.settings.is_textbook())
 
     def spilled(self, stretches: Iterable[Rows], most_rows: int, file: IO[bytes]) -> Parts:
         return Spill(file, map(self.examples, stretches), most_rows, self.seed)
 
     def begin(self, parts: Parts) -> Run:
         if self.unlabelled:
-            warnings.warn(f"Left out {self.unlabelled:,} row(s) with no target.", stacklevel=3)
+            warnings.warn(
+                f"Left out {self.unlabelled:,} row(s) with no target: blank, ?, NA or the like.",
+                stacklevel=3,
+            )
         settings, model = self.settings, self.model
         threads = settings.threads() or host.cores()
-        course = parts.course(member_count(settings), threads, settings.optimizer is None)
+        course = parts.course(member_count(settings), threads, not settings.is_textbook())
         recipe = plan(settings, model.encoder, model.outputs(), parts.rows, bool(course.folds))
         run = Run(recipe, course, self.seed)
         if model.networks:

@@ -10,13 +10,14 @@ from deltaprop.engine.embedding import WIDTH, Grid, Grids
 from deltaprop.engine.layout import Model
 from deltaprop.ensemble.settings import Settings
 from deltaprop.rules.losses import CrossEntropy
-from deltaprop.rules.optimizers import Adam, Optimizer
+from deltaprop.rules.optimizers import SGD, Adam, Optimizer, RProp
 from deltaprop.tables.encoding import Encoder, Input
 
 MEMBERS, UNITS, EPOCHS = 6, 128, 50  # for a table of USUAL_ROWS that needs USUAL_WEIGHTS
 USUAL_ROWS, USUAL_WEIGHTS = 20_000, 32_000
 USUAL_STEPS, FEWEST_STEPS = 3_600, 400
 RATE, BETA2 = 0.008, 0.99
+SGD_RATE, RPROP_STRIDE = 0.005, 0.02  # their own defaults suit small networks, and run away here
 CLASS_DECAY, VALUE_DECAY = 0.25, 0.05
 SMOOTHING = 0.1
 AVERAGING = 0.35  # the weights are averaged over about this share of the run so far
@@ -49,7 +50,8 @@ class Recipe:
 
 def member_count(settings: Settings) -> int:
     """An even number, to keep two cores busy."""
-    return 1 if settings.optimizer else max(2 * round(MEMBERS / 2 * _share_of(settings.effort)), 1)
+    pairs = round(MEMBERS / 2 * _share_of(settings.effort))
+    return 1 if settings.is_textbook() else max(2 * pairs, 1)
 
 
 def plan(settings: Settings, encoder: Encoder, outputs: int, rows: int, validated: bool) -> Recipe:
@@ -60,14 +62,17 @@ def plan(settings: Settings, encoder: Encoder, outputs: int, rows: int, validate
     sizes = (len(encoder.inputs) + (WIDTH - 1) * len(embedded), *hidden, outputs)
     batch = 32 if rows < 1200 else 64 if rows < 2400 else 128 if rows < 100_000 else 256
     epochs = _epochs(effort, sizes, rows, batch)
-    if textbook := settings.textbook_optimizer():
-        batch = rows if textbook.customary_batch == "full" else textbook.customary_batch
+    optimizer: Optimizer = _adam(settings.rate, sizes, rows)
+    if textbook := settings.is_textbook():
+        optimizer = _textbook_optimizer(settings, sizes)
+        batch = rows if optimizer.customary_batch == "full" else optimizer.customary_batch
+        embedded = tuple(map(_without_gain, embedded))
     return Recipe(
         members=member_count(settings),
         sizes=sizes,
         embedded=embedded,
         activation=settings.activation,
-        optimizer=textbook or _adam(settings.rate, sizes, rows),
+        optimizer=optimizer,
         batch_size=settings.batch_size or batch,
         epochs=settings.epochs or epochs,
         target_error=-math.inf if settings.target_error is None else settings.target_error,
@@ -94,6 +99,21 @@ def _adam(rate: float | None, sizes: tuple[int, ...], rows: int) -> Adam:
         rate = RATE * min(UNITS / sizes[0], 1) ** 0.75
     decay = (CLASS_DECAY if sizes[-1] > 1 else VALUE_DECAY) * min(USUAL_ROWS / rows, 1)
     return Adam(rate, beta2=BETA2, decay=decay)
+
+
+def _textbook_optimizer(settings: Settings, sizes: tuple[int, ...]) -> Optimizer:
+    rate, momentum = settings.rate, settings.momentum or 0
+    if settings.optimizer == "adam":
+        return Adam(rate) if rate else Adam()
+    if settings.optimizer == "rprop":
+        return RProp(rate or RPROP_STRIDE / 2, largest=max(rate or 0, RPROP_STRIDE))
+    return SGD(rate or SGD_RATE * (1 - momentum) * min(UNITS / sizes[0], 1), momentum)
+
+
+def _without_gain(grids: Grids) -> Grids:
+    """Plain descent would take steps of the rate times the square of a gain."""
+    most = max(grid.gain for grid in grids)
+    return tuple(Grid(cells, gain / most) for cells, gain in grids)
 
 
 def _grids(looked_up: Input, encoder: Encoder) -> Grids:

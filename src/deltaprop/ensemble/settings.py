@@ -5,12 +5,12 @@ from typing import Any
 
 from deltaprop import building
 from deltaprop.engine import host
-from deltaprop.rules.optimizers import SGD, Adam, Optimizer, RProp
+from deltaprop.rules.optimizers import SGD
 from deltaprop.rules.rule import NOT_NEGATIVE, POSITIVE, whole_number
 from deltaprop.tables.columns import Hints
 from deltaprop.tables.table import Table
 
-OPTIMIZERS = {"sgd": SGD, "adam": Adam, "rprop": RProp}
+OPTIMIZERS = ("sgd", "adam", "rprop")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Settings:
         if self.optimizer not in (None, *OPTIMIZERS):
             names = ", ".join(OPTIMIZERS)
             raise ValueError(f"optimizer must be one of {names}, not {self.optimizer!r}")
-        if self.momentum is not None and self.optimizer != "sgd":
+        if self.momentum is not None and self.optimizer not in (None, "sgd"):
             raise ValueError("momentum is for the optimizer 'sgd'")
         for name in ("batch_size", "epochs"):
             if getattr(self, name) is not None:
@@ -50,9 +50,9 @@ class Settings:
         if self.target_error is not None:
             NOT_NEGATIVE.check("target_error", self.target_error)
         # Each of these refuses what it cannot use.
+        SGD(momentum=self.momentum or 0)
         sizes = (1, *self.hidden(1), 1)
         building.build_model(sizes, self.activation, "linear", None, True, "float32")
-        self.textbook_optimizer()
         self.hints()
 
     def hidden(self, units: int) -> tuple[int, ...]:
@@ -60,14 +60,9 @@ class Settings:
         sizes: Any = (units, units) if self.hidden_layer_sizes is None else self.hidden_layer_sizes
         return tuple(sizes) if hasattr(sizes, "__iter__") else (sizes,)
 
-    def textbook_optimizer(self) -> Optimizer | None:
-        """The one that was named, which then replaces the whole recipe."""
-        if self.optimizer is None:
-            return None
-        numbers = {"rate": self.rate, "momentum": self.momentum}
-        given = {name: number for name, number in numbers.items() if number is not None}
-        optimizer: Optimizer = OPTIMIZERS[self.optimizer](**given)
-        return optimizer
+    def is_textbook(self) -> bool:
+        """Whether an optimizer was named, or implied by momentum. It replaces the whole recipe."""
+        return self.optimizer is not None or self.momentum is not None
 
     def hints(self, table: Table | None = None) -> Hints:
         """A column may be given by its position, if the table is at hand."""

@@ -112,7 +112,7 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
     optimizer : {"sgd", "adam", "rprop"}, default=None
         Replaces the recipe by the textbook algorithm: one network, trained on all rows.
     momentum : float, default=None
-        For "sgd".
+        Implies "sgd".
     target_error : float, default=None
         Stop once the training error is below this, and not before.
     warm_start : bool, default=False

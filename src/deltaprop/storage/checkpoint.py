@@ -25,14 +25,22 @@ class Checkpoint:
             "data": run.course.parts.digest(),
             "options": hashlib.sha256(plan.encode()).hexdigest(),
         }
-        self._saved_turns = 0
+        self._began = time.monotonic()
+        self._saved_turns = 0  # if the file is of this run
+        self._others_seconds = 0.0  # if it is of another
         with suppress(OSError, container.ModelFileError), container.reading(path) as (document, _):
             if self._fits(document):
                 self._saved_turns = int(document["turns"])
+            else:
+                self._others_seconds = float(document["seconds"])
 
     def is_ahead(self) -> bool:
-        """Whether the file holds a later state of this very run, which must not be lost."""
-        return self._saved_turns > self._run.turns
+        """Whether the file holds more work than this run has done, which must not be lost."""
+        return self._saved_turns > self._run.turns or self._others_seconds > self._seconds()
+
+    def remove(self) -> None:
+        if not self.is_ahead():
+            self.path.unlink(missing_ok=True)
 
     def save_if_due(self) -> None:
         began = time.monotonic()
@@ -48,7 +56,8 @@ class Checkpoint:
                 for name, part in model.parameters.parts().items():
                     packer.tensors[f"{rank}.{role}.{name}"] = part
         curves = packer.pack_each(vars(run.curves))
-        state = {"turns": run.turns, "curves": curves, "members": members}
+        state: container.Document = {"turns": run.turns, "seconds": self._seconds()}
+        state |= {"curves": curves, "members": members}
         container.write(self.path, {"kind": "checkpoint"} | self._marks | state, packer.tensors)
         self._due = time.monotonic() + max(SHORTEST_WAIT, SPACING * (time.monotonic() - began))
 
@@ -68,7 +77,11 @@ class Checkpoint:
                 member.learner = unpack_learner(saved["learner"], live, unpacker, f"{rank}.memory.")
                 member.converged = saved["converged"]
             run.turns = document["turns"]
+            self._began -= document["seconds"]
             run.curves = Curves(**unpacker.unpack_each(document["curves"]))
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self._began
 
     def _fits(self, document: container.Document) -> bool:
         return all(document[what] == mark for what, mark in self._marks.items())

@@ -23,7 +23,10 @@ ATTRIBUTES = (
 def pack_mlp(mlp: Any, packer: Packer) -> Document:
     kind = next((kind for kind in KINDS.values() if isinstance(mlp, kind)), None)
     if kind is None:
-        raise TypeError(f"Only deltaprop's own models can be saved, not a {type(mlp).__name__}.")
+        raise TypeError(
+            f"Only deltaprop's own models can be saved, not a {type(mlp).__name__}. "
+            "For a pipeline or a search that holds one, use joblib.dump."
+        )
     check_is_fitted(mlp, "coefs_")
     network, progress = mlp.network_, mlp._progress
     parameters = {name: getattr(mlp, name) for name in kind().get_params()}

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 MOST_KNOTS = 257  # quantiles of a number, between which its learned features are straight
 MOST_LEARNED = 100  # with more numeric columns than this, none gets learned features
 CELLS_AT_ONCE = 2**21
+TELLING_ROWS = 20  # so many strange ones are no chance
 
 
 class Squash(NamedTuple):
@@ -149,9 +150,19 @@ class Encoder:
                 _note_unseen(interpreter.table, found[name], values == UNKNOWN)
         else:
             values = interpreter.read(found[name], self.columns[name])[0]
+            _warn_of_scale(name, values, self.columns[name].largest)
         sides = _sides(self.columns[name], values)
         for place in places:
             encoded[place] = self.inputs[place].curve(sides[self.inputs[place].side])
+
+
+def _warn_of_scale(name: str, values: Numbers, largest: float | None) -> None:
+    if largest and len(values) >= TELLING_ROWS and np.mean(np.abs(values) > 10 * largest) > 0.5:
+        warnings.warn(
+            f"Most numbers in {quote(name)} are over ten times the largest that the model learned "
+            f"from, {largest:g}. Are they in the same unit?",
+            stacklevel=1,
+        )
 
 
 def _note_unseen(table: Table, name: str, unseen: Numbers) -> None:
@@ -160,7 +171,7 @@ def _note_unseen(table: Table, name: str, unseen: Numbers) -> None:
     row = int(unseen.argmax())
     cell = as_text(table.cells(name)[row : row + 1])[0].as_py() or ""
     example = f"such as {quote(cell)} ({table.where(row)})"
-    if unseen.all() and len(unseen) >= 20 and cell:
+    if unseen.all() and len(unseen) >= TELLING_ROWS and cell:
         warnings.warn(
             f"The model knows none of the categories in {quote(name)}, {example}.", stacklevel=1
         )

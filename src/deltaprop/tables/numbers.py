@@ -25,6 +25,7 @@ from deltaprop.tables.text import (
     sample_of,
     texts_of,
 )
+from deltaprop.tables.words import quote
 
 CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|kr|rs\.?"
 PARTS = (
@@ -52,7 +53,7 @@ FRACTION = (
 class Spelling(NamedTuple):
     decimal: str | None = None  # None if nothing in the column depends on it
     unit: str | None = None
-    largest: float | None = None  # of percentages, to tell them from fractions
+    largest: float | None = None  # in training, to tell later numbers that are on another scale
 
 
 class Readings(NamedTuple):
@@ -122,11 +123,15 @@ def read_numbers(
         spelling = spelling._replace(unit=unit)
     else:
         values, spelling = _read_text(cells, spelling, usual_mark)
-    if (infinite := np.isinf(values)).any():
-        raise CellError(int(infinite.argmax()), "is infinite. Correct it, or leave it empty")
-    if spelling.unit == "%":
-        spelling = spelling._replace(largest=_check_percentages(cells, values, spelling.largest))
-    return values, spelling._replace(unit=spelling.unit or "")
+    top = float(max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)))
+    largest = top if spelling.largest is None else spelling.largest
+    if top == np.inf:
+        raise CellError(
+            int(np.isinf(values).argmax()), "is infinite. Correct it, or leave it empty"
+        )
+    if spelling.unit == "%" and 0 < top <= largest / 50 and not matches(as_text(cells), "%").any():
+        raise CellError(int(np.nanargmax(np.abs(values))), FRACTION)
+    return values, spelling._replace(unit=spelling.unit or "", largest=largest)
 
 
 def _are_durations(cells: Any, unit: str | None) -> bool:
@@ -139,16 +144,6 @@ def _are_durations(cells: Any, unit: str | None) -> bool:
             sure = matches(sample, rf"{durations.SPLIT_SECOND}|day.*:").any()
             return bool(sure or 2 * clocks > numeric)
     return False
-
-
-def _check_percentages(cells: Cells, values: Numbers, largest: float | None) -> float:
-    """A spreadsheet shows 0.45 as 45%. Gives the largest in the column that was learned from."""
-    top = float(np.fmax.reduce(np.abs(values), initial=0))
-    if largest is None:
-        return top
-    if 0 < top <= largest / 50 and not matches(as_text(cells), "%").any():
-        raise CellError(int(np.nanargmax(np.abs(values))), FRACTION)
-    return largest
 
 
 def _read_text(
@@ -202,6 +197,9 @@ def _read_texts(
 
     values, mark = choose(texts, found.by_mark, given, DOUBT, likely)
     problem = "is not a number like the others in its column"
+    if spelling.unit is not None and np.isnan(values).all():
+        sort = f"in {quote(spelling.unit)}" if spelling.unit else "without a unit"
+        problem = f"is not a number {sort}, like those that the model learned from"
     spelling = spelling._replace(decimal=mark or spelling.decimal, unit=found.unit)
     return for_each_row(texts, values, problem), spelling
 
