@@ -54,8 +54,9 @@ class Vocabulary:
         codes = {own: code for code, own in enumerate(kept, start=UNKNOWN + 1)}
         codes = {_synonym(own): code for own, code in codes.items()} | codes
         answers = [[own for own in kept if own in words] for words in YES_AND_NO]
-        for words, found in zip(YES_AND_NO, answers, strict=True) if all(answers) else ():
-            codes = dict.fromkeys(words, codes[max(found, key=counts.__getitem__)]) | codes
+        if all(answers):
+            for words, found in zip(YES_AND_NO, answers, strict=True):
+                codes = dict.fromkeys(words, codes[max(found, key=counts.__getitem__)]) | codes
         # "None" may be a category, or what one reader makes of a cell that another leaves empty.
         if absent := [own for own in kept if own in MISSING]:
             codes = dict.fromkeys(MISSING, codes[max(absent, key=counts.__getitem__)]) | codes

@@ -162,7 +162,8 @@ def _readings(texts: Texts, first_year: int | None) -> Readings:
     hours, halves = numbers_in(hour), np.asarray(half)
     offsets = _offsets(*zone)
     is_range = flags(pc.equal(second, "")) & flags(pc.starts_with(zone[1], "-"))  # 08:00-12:00
-    hours = np.where(np.where(only_time, ~is_range, hours <= 24), hours, np.nan)
+    is_sound = np.where(only_time, ~is_range, hours <= 24)
+    hours = np.where(is_sound, hours, np.nan)
     hours = np.where(halves == "", hours, hours % 12 + 12 * (halves == "pm"))
     clock = 3600 * hours + 60 * numbers_in(minute) + numbers_in(second) - np.nan_to_num(offsets)
     serials = numbers_in(pc.if_else(matches(spaced, SERIAL), spaced, None))

@@ -141,7 +141,7 @@ def _are_durations(cells: Any, unit: str | None) -> bool:
     for sample in (cells[:SAMPLE], cells):  # the first may all be missing
         if numeric := matches(sample, r"\d").sum():
             clocks = matches(sample, r"\d:\d").sum()
-            sure = matches(sample, rf"{durations.SPLIT_SECOND}|day.*:").any()
+            sure = matches(sample, rf"{durations.SPLIT_SECOND}|\d day.*\d:\d").any()
             return bool(sure or 2 * clocks > numeric)
     return False
 
