@@ -111,7 +111,7 @@ def cluster(options):
     rows, firsts = [], {}
     for name, ((times, errors, rounds), accuracy) in runs.items():
         firsts[name] = np.array([min(times[errors <= goal], default=np.nan) for goal in goals])
-        cells = [f"{seconds:.1f}" for seconds in (*firsts[name], times[-1])]
+        cells = [f"{seconds:.1f}".replace("nan", "–") for seconds in (*firsts[name], times[-1])]
         rows.append([name, *cells, f"{np.median(rounds):.2f}", f"{accuracy:.2%}"])
     leads = [f"**{lead:.2f}x**" for lead in firsts["One worker"] / firsts["Two workers"]]
     header = ["Where", *(f"To error {goal:.4f}, s" for goal in goals), "To the end, s"]
