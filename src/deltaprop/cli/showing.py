@@ -52,7 +52,7 @@ def explain(model: Path, file: Path, number: int, target: str | None, reading: R
         units = ", with the target standardised" if subject.classes is None else ""
         lines += _pushes(subject, opened.inputs(row), inputs[0], int(answers.argmax()))
         lines += ["", f"Inside {which}{units}:", ""]
-        rate = settings.rate if settings.optimizer == "sgd" or settings.momentum else None
+        rate = settings.rate if settings.textbook() == "sgd" else None
     step = subject.network.explain(inputs, subject.targets(truth), rate)
     print(printable("\n".join([*lines, str(step)])))
 

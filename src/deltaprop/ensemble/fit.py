@@ -70,7 +70,7 @@ class Fit:
         return examples if weights is None or weights.all() else subset(examples, weights > 0)
 
     def in_memory(self, rows: Rows) -> Parts:
-        return InMemory(self.examples(rows), self.seed, whole=self.settings.is_textbook())
+        return InMemory(self.examples(rows), self.seed, whole=bool(self.settings.textbook()))
 
     def spilled(self, stretches: Iterable[Rows], most_rows: int, file: IO[bytes]) -> Parts:
         return Spill(file, map(self.examples, stretches), most_rows, self.seed)
@@ -83,7 +83,7 @@ class Fit:
             )
         settings, model = self.settings, self.model
         threads = settings.threads() or host.cores()
-        course = parts.course(member_count(settings), threads, not settings.is_textbook())
+        course = parts.course(member_count(settings), threads, not settings.textbook())
         recipe = plan(settings, model.encoder, model.outputs(), parts.rows, bool(course.folds))
         run = Run(recipe, course, self.seed)
         if model.networks:
@@ -157,7 +157,7 @@ def _by_class(class_weight: Any, labels: list[Any]) -> Numbers:
 
 
 def _warn_of_outliers(values: Numbers, scale: targets.Scale) -> None:
-    if far := np.count_nonzero(scale.beyond(values)):
+    if far := np.count_nonzero((values < scale.lowest) | (values > scale.highest)):
         warnings.warn(
             f"{far:,} of the targets lie so far from the rest, for no reason that a column shows, "
             f"that they would drown them. They are taken to be between {scale.lowest:g} and "

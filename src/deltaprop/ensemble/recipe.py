@@ -51,7 +51,7 @@ class Recipe:
 def member_count(settings: Settings) -> int:
     """An even number, to keep two cores busy."""
     pairs = round(MEMBERS / 2 * _share_of(settings.effort))
-    return 1 if settings.is_textbook() else max(2 * pairs, 1)
+    return 1 if settings.textbook() else max(2 * pairs, 1)
 
 
 def plan(settings: Settings, encoder: Encoder, outputs: int, rows: int, validated: bool) -> Recipe:
@@ -63,7 +63,7 @@ def plan(settings: Settings, encoder: Encoder, outputs: int, rows: int, validate
     batch = 32 if rows < 1200 else 64 if rows < 2400 else 128 if rows < 100_000 else 256
     epochs = _epochs(effort, sizes, rows, batch)
     optimizer: Optimizer = _adam(settings.rate, sizes, rows)
-    if textbook := settings.is_textbook():
+    if textbook := settings.textbook():
         optimizer = _textbook_optimizer(settings, sizes)
         batch = rows if optimizer.customary_batch == "full" else optimizer.customary_batch
         embedded = tuple(map(_without_gain, embedded))

@@ -40,7 +40,7 @@ class Settings:
         if self.optimizer not in (None, *OPTIMIZERS):
             names = ", ".join(OPTIMIZERS)
             raise ValueError(f"optimizer must be one of {names}, not {self.optimizer!r}")
-        if self.momentum is not None and self.optimizer not in (None, "sgd"):
+        if self.momentum is not None and self.textbook() != "sgd":
             raise ValueError("momentum is for the optimizer 'sgd'")
         for name in ("batch_size", "epochs"):
             if getattr(self, name) is not None:
@@ -60,9 +60,9 @@ class Settings:
         sizes: Any = (units, units) if self.hidden_layer_sizes is None else self.hidden_layer_sizes
         return tuple(sizes) if hasattr(sizes, "__iter__") else (sizes,)
 
-    def is_textbook(self) -> bool:
-        """Whether an optimizer was named, or implied by momentum. It replaces the whole recipe."""
-        return self.optimizer is not None or self.momentum is not None
+    def textbook(self) -> str | None:
+        """The optimizer that was named, or implied by momentum. It replaces the whole recipe."""
+        return self.optimizer or (None if self.momentum is None else "sgd")
 
     def hints(self, table: Table | None = None) -> Hints:
         """A column may be given by its position, if the table is at hand."""

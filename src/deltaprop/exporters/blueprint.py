@@ -20,9 +20,9 @@ MEANINGS = {  # of a table model's inputs
 
 
 def meaning(column: "Column") -> str:
-    unit = column.unit
-    if unit and ":" in unit:  # of a duration
-        unit = "60 * a + bb, for a:bb" if unit.startswith("a") else "seconds"
+    from deltaprop.tables.durations import COUNTED_IN
+
+    unit = COUNTED_IN.get(column.unit or "", column.unit)
     return MEANINGS[column.kind].replace(";", f", in {unit!a};" if unit else ";")
 
 

@@ -53,13 +53,13 @@ class Vocabulary:
         kept = sorted(own for own in counts if counts[own] > 1 or len(counts) <= FEW_CATEGORIES)
         codes = {own: code for code, own in enumerate(kept, start=UNKNOWN + 1)}
         codes = {_synonym(own): code for own, code in codes.items()} | codes
-        answers = [[own for own in kept if own in words] for words in YES_AND_NO]
-        if all(answers):
-            for words, found in zip(YES_AND_NO, answers, strict=True):
-                codes = dict.fromkeys(words, codes[max(found, key=counts.__getitem__)]) | codes
         # "None" may be a category, or what one reader makes of a cell that another leaves empty.
-        if absent := [own for own in kept if own in MISSING]:
-            codes = dict.fromkeys(MISSING, codes[max(absent, key=counts.__getitem__)]) | codes
+        alike: list[tuple[str, ...]] = [MISSING]
+        if all(set(words).intersection(kept) for words in YES_AND_NO):
+            alike[:0] = YES_AND_NO
+        for words in alike:  # those that are unseen stand for the commonest
+            if found := [own for own in kept if own in words]:
+                codes = dict.fromkeys(words, codes[max(found, key=counts.__getitem__)]) | codes
         return cls(codes | {text: codes[own] for text, own in sorted(keys.items()) if own in codes})
 
     def size(self) -> int:

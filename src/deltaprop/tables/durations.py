@@ -25,6 +25,7 @@ MINUTES, HOURS = "m:ss", "h:mm"
 PAIRS = "a:bb"  # it has no other cells to tell by, so it counts in their last part
 SECONDS = "h:mm:ss"  # it has none of them
 UNITS = (MINUTES, HOURS, PAIRS, SECONDS)
+COUNTED_IN = dict.fromkeys(UNITS, "seconds") | {PAIRS: "60 * a + bb, for a:bb"}
 PROBLEMS = {
     PAIRS: "cannot be compared with the durations of two parts, such as 12:30, that the model "
     "learned from. Write it like those",
@@ -44,9 +45,11 @@ class Readings(NamedTuple):
         """The longest pairs are taken to be about as long as the other durations."""
         if matches(texts.distinct, SPLIT_SECOND).any():
             return MINUTES
+        if np.isnan(self.pairs).all():
+            return SECONDS
         whole = self.whole[np.abs(self.whole) > 0]
-        if np.isnan(self.pairs).all() or not len(whole):
-            return SECONDS if np.isnan(self.pairs).all() else PAIRS
+        if not len(whole):
+            return PAIRS
         near = np.nanmax(self.pairs) * 60**0.5 > np.median(whole)
         return MINUTES if near and whole.min() >= HOUR else HOURS
 

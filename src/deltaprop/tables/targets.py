@@ -44,9 +44,6 @@ class Scale(NamedTuple):
         spread = float(np.average(np.square(usual - mean), weights=weights)) ** 0.5
         return cls(low + mean * unit, spread * unit, lowest, highest, bool(distinct[0] < 0))
 
-    def beyond(self, values: Numbers) -> Numbers:
-        return (values < self.lowest) | (values > self.highest)
-
     def standardise(self, values: Numbers) -> Numbers:
         usual: Numbers = np.clip(values, self.lowest, self.highest)
         return (usual - self.mean) / (self.spread or 1)
