@@ -60,24 +60,35 @@ def network_calls(work, folder):
 def mlp_calls(work):
     X, y = work.data()
     mlp = dp.MLPClassifier(work.sizes[1:-1], max_iter=1, random_state=0)
+    regressor = dp.MLPRegressor(hidden_layer_sizes=work.sizes[1:-1], max_iter=1, random_state=0)
     return {
         "MLPClassifier.fit, one epoch": partial(mlp.fit, X, y),
         "MLPClassifier.partial_fit": partial(mlp.partial_fit, X, y),
         "MLPClassifier.predict": partial(mlp.predict, X),
+        "MLPClassifier.predict_proba": partial(mlp.predict_proba, X),
+        "MLPClassifier.predict_log_proba": partial(mlp.predict_log_proba, X),
         "MLPClassifier.score": partial(mlp.score, X, y),
         "MLPClassifier.hidden_activations": partial(mlp.hidden_activations, X),
         "MLPClassifier.input_gradients": partial(mlp.input_gradients, X),
+        "MLPRegressor.fit, one epoch": partial(regressor.fit, X, X[:, 0]),
+        "MLPRegressor.partial_fit": partial(regressor.partial_fit, X, X[:, 0]),
+        "MLPRegressor.predict": partial(regressor.predict, X),
+        "MLPRegressor.score": partial(regressor.score, X, X[:, 0]),
     }
 
 
 def table_calls(rows, folder):
     X, amounts = workloads.made_up_orders(rows)
     y = np.where(amounts > np.median(amounts), "high", "low")
-    classifier = dp.TableClassifier(random_state=0).fit(X, y)
+    classifier = dp.TableClassifier(random_state=0)
     regressor = dp.TableRegressor(random_state=0)
     of_classifier = ("confusion", "calibration", "importance", "layer_health")
     return {
         "TableRegressor.fit": partial(regressor.fit, X, amounts),
+        "TableRegressor.predict": partial(regressor.predict, X),
+        "TableRegressor.score": partial(regressor.score, X, amounts),
+        "TableClassifier.fit": partial(classifier.fit, X, y),
+        "TableClassifier.predict_proba": partial(classifier.predict_proba, X),
         "TableClassifier.predict": partial(classifier.predict, X),
         "TableClassifier.predict, one row": partial(classifier.predict, X[:1]),
         "TableClassifier.score": partial(classifier.score, X, y),
