@@ -8,7 +8,7 @@ import numpy as np
 from conftest import make_customers
 
 import deltaprop as dp
-from deltaprop.storage.container import VERSION
+from deltaprop.documents import VERSION
 
 FOLDER = Path(__file__).parent / "models"
 X = np.linspace(-1, 1, 60).reshape(20, 3) ** [1, 2, 3]

@@ -47,10 +47,15 @@ def test_partial_fit_after_early_stopping(blobs):
     assert len(mlp.set_params(early_stopping=False).partial_fit(*blobs).loss_curve_) == 6
 
 
-@pytest.mark.parametrize("kind", [dp.MLPClassifier, dp.MLPRegressor])
-def test_two_rows_are_too_few_for_early_stopping(kind):
-    with pytest.raises(ValueError, match="validation set is too small"):
-        kind(early_stopping=True).fit([[0], [1]], [0, 1])
+@pytest.mark.parametrize("kind", ["MLPClassifier", "MLPRegressor"])
+@pytest.mark.parametrize("y", [[0, 1], [0, 0, 1], [0, 0, 1, 1], [0, 1, 2] * 2], ids=str)
+def test_too_few_rows_for_early_stopping_get_scikit_learns_error(kind, y):
+    messages = []
+    for library in (dp, neural_network):
+        with pytest.raises(ValueError) as error:
+            getattr(library, kind)(early_stopping=True).fit(np.eye(len(y)), y)
+        messages.append(str(error.value)[:40])
+    assert messages[0] == messages[1]
 
 
 def test_each_warm_start_runs_max_iter_epochs(blobs):
@@ -232,7 +237,7 @@ def test_coefs_stay_live_while_held_and_cost_nothing_after(blobs, hold):
     assert (mlp.coefs_[0] == 1).all()
     del held
     mlp.predict(blobs[0])
-    assert not mlp._weights.lent
+    assert not mlp._coefs.lent
 
 
 def test_the_output_activation_may_be_assigned(blobs):
@@ -259,13 +264,28 @@ def test_a_failed_fit_keeps_the_last_model(blobs):
     assert_array_equal(mlp.predict(blobs[0]), before)
 
 
-def test_divergence_with_early_stopping_keeps_finite_weights(blobs):
+@pytest.mark.parametrize("early_stopping", [False, True])
+@pytest.mark.parametrize(("scale", "epochs"), [(1e6, 200), (1e3, 1), (30, 2)])
+def test_a_fit_with_no_usable_weights_raises(blobs, early_stopping, scale, epochs):
+    mlp = dp.MLPRegressor(solver="sgd", early_stopping=early_stopping, max_iter=epochs)
+    with pytest.raises(dp.DivergenceError, match="diverged"):
+        mlp.set_params(random_state=0, learning_rate_init=0.1).fit(blobs[0] * scale, blobs[1])
+    assert not hasattr(mlp, "coefs_")
+
+
+def test_early_stopping_keeps_what_was_learned_before_divergence(blobs):
+    def blow_up_later(mlp, X, y):
+        score = mlp.score(X, y)
+        if mlp.n_iter_ == 20:
+            mlp.network_.weights[0][:] *= 1e100
+        return score
+
+    mlp = dp.MLPRegressor(solver="sgd", early_stopping=True, scoring=blow_up_later, random_state=0)
     with pytest.warns(ConvergenceWarning, match="diverged"):
-        mlp = dp.MLPRegressor(solver="sgd", early_stopping=True, random_state=0).fit(
-            blobs[0] * 1e6, blobs[1]
-        )
+        mlp.set_params(scoring=lambda *given: blow_up_later(*given) - (given[0].n_iter_ > 19))
+        mlp.fit(*blobs)
     assert np.isnan(mlp.validation_scores_[-1])
-    assert np.isfinite(mlp.coefs_[0]).all()
+    assert mlp.score(*blobs) > 0.5
 
 
 def test_a_scorer_gets_the_frame_and_no_weights_but_the_users(blobs):

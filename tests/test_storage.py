@@ -15,8 +15,8 @@ from safetensors.numpy import save_file
 from saved_models import FOLDER, KINDS, X, answers, make, train_on
 
 import deltaprop as dp
+from deltaprop.documents import ModelFileError
 from deltaprop.storage import container
-from deltaprop.storage.container import ModelFileError
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ JUNK = [None, -1, 0, 3, 10**12, 0.5, "x", [], [1], [[5, 1.0]], {}, True, {"float
 @settings(max_examples=500)
 @given(st.sampled_from(KINDS), st.randoms(use_true_random=False), st.sampled_from(JUNK))
 def test_a_forged_file_is_refused_or_works(path, kind, random, junk):
-    with container.reading(sample(kind)) as (document, tensors):
+    with container.reading(sample(kind)) as (document, tensors, _):
         pass
     parent, key = {"": document}, ""
     while (

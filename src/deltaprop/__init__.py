@@ -3,6 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from deltaprop import fingerprint as fingerprint  # taken before any other module is loaded
+from deltaprop.documents import first_modules
+
 if TYPE_CHECKING:
     from deltaprop.estimators.mlp import MLPClassifier, MLPRegressor
     from deltaprop.estimators.table import TableClassifier, TableRegressor
@@ -92,6 +95,8 @@ _HOMES = (
     "estimators.mlp",
     "estimators.table",
 )
+
+first_modules.install()
 
 
 def __getattr__(name: str) -> Any:

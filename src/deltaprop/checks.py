@@ -59,9 +59,9 @@ def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:
     """An array of float32 or float64."""
     if type(values) is np.ndarray and values.dtype in PRECISIONS:
         return values
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.ma.filled(values.astype(float), np.nan)
     try:
+        if _has_mask(values):
+            values = np.ma.asarray(values, float).filled(np.nan)
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
             raise ValueError(f"it holds {array.dtype}")
@@ -70,6 +70,20 @@ def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:
         return array.astype(dtype if array.dtype.kind in "biu" else np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
+
+
+def _has_mask(values: Any) -> bool:
+    """Whether it is a masked array, or a list of its rows."""
+    first = values[0] if isinstance(values, list | tuple) and values else values
+    return (
+        type(first) is not np.ndarray and isinstance(first, np.ndarray) and hasattr(first, "mask")
+    )
+
+
+def require_unmasked(values: Any, name: str) -> None:
+    if _has_mask(values) and (mask := np.ma.getmaskarray(np.ma.asarray(values))).any():
+        row = np.argwhere(np.atleast_1d(mask))[0, 0]
+        raise ValueError(f"{name} is masked at row {row}, which must be filled in or removed")
 
 
 def _require_sound(X: Any, name: str) -> None:
@@ -133,6 +147,7 @@ def as_weights(sample_weight: Any, count: int) -> Numbers:
 
 
 def _as_targets(model: Model, T: Any, count: int, name: str) -> Numbers:
+    require_unmasked(T, name)
     outputs, activation = model.sizes[-1], model.activations[-1]
     whole = isinstance(T, np.ndarray) and T.ndim == 1 and T.dtype.kind in "iu"
     labelled = isinstance(activation, Softmax)

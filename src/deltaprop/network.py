@@ -1,8 +1,6 @@
 """`Network`: a layered feed-forward network, and all that one does with it."""
 
-import copy
 import math
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
@@ -10,9 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from deltaprop import building, checks, diagram, training
+from deltaprop.documents import Document
+from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.engine.layout import DType, Model, Numbers
 from deltaprop.engine.learner import Learner, Method
 from deltaprop.engine.reader import Reader
+from deltaprop.locking import trains
+from deltaprop.network_document import pack_network, unpack_network
+from deltaprop.pickles import Storable
 from deltaprop.rules.activations import Activation
 from deltaprop.rules.losses import Loss
 from deltaprop.rules.optimizers import SGD, Adam, Optimizer
@@ -22,7 +25,7 @@ from deltaprop.training import History
 from deltaprop.views import LayerViews
 
 
-class Network:
+class Network(Storable):
     """A feed-forward network with random weights.
 
     Args:
@@ -64,26 +67,38 @@ class Network:
         model = building.build_model(sizes, activation, output, loss, bias, dtype)
         model = building.connect(model, masks, density, random)
         building.randomise(model, random)
-        self.__setstate__((model, int(random.integers(2**63)), None))
+        self._hold(model, int(random.integers(2**63)))
 
     @classmethod
-    def from_model(cls, model: Model, seed: int = 0) -> Self:
+    def from_model(cls, model: Model, seed: int = 0, learner: Learner | None = None) -> Self:
         """For the package's estimators, which choose their own first weights."""
         net = cls.__new__(cls)
-        net.__setstate__((model, seed, None))
+        net._hold(model, seed, learner)
         return net
 
-    def __getstate__(self) -> tuple[Model, int, Learner | None]:
-        self._model.cut_absent_connections()
-        return self._model, self._seed, self._learner
+    def _hold(self, model: Model, seed: int, learner: Learner | None = None) -> None:
+        self._model, self._seed, self._learner = model, seed, learner
+        self._reader = Reader(model)
 
-    def __setstate__(self, state: tuple[Model, int, Learner | None]) -> None:
-        self._model, self._seed, self._learner = state
-        self._reader = Reader(self._model)
-        self._training = threading.Lock()
+    def pack(self, packer: Packer, prefix: str = "") -> Document:
+        """This network's part of a document. `prefix` begins the names of its tensors."""
+        return self._lock.copy(
+            lambda: pack_network(self._model, self._seed, self._learner, packer, prefix)
+        )
 
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)
+    @classmethod
+    def unpack(cls, document: Document, unpacker: Unpacker, prefix: str = "") -> Self:
+        return cls.from_model(*unpack_network(document, unpacker, prefix))
+
+    def _pack(self, packer: Packer) -> Document:
+        return {"kind": "Network", "network": self.pack(packer)}
+
+    def _unpack(self, document: Document, unpacker: Unpacker) -> None:
+        self._hold(*unpack_network(document["network"], unpacker, ""))
+
+    def _other_attributes(self, document: Document) -> dict[str, Any]:
+        own = "_model", "_seed", "_learner", "_reader"
+        return {name: value for name, value in vars(self).items() if name not in own}
 
     def __repr__(self) -> str:
         *hidden, output = self.activations
@@ -138,6 +153,7 @@ class Network:
         """For each layer, a copy of which connections are present."""
         return [self._model.present(layer).copy() for layer in range(len(self.activations))]
 
+    @trains
     def train(
         self,
         X: ArrayLike,
@@ -207,16 +223,11 @@ class Network:
             target = NOT_NEGATIVE.check("target_error", target_error)
         watcher = self._watcher(validation, patience, callback, threads)
         epochs = whole_number("epochs", epochs)
-        if self._training.locked():
-            raise RuntimeError("This network is already being trained")
-        with self._training:
-            if self._learner is None or self._learner.optimizer != optimizer:
-                self._learner = Learner(model, optimizer)
-            self._learner.optimizer = optimizer  # a loaded one only names a user's schedule
-            examples = examples.laid_out()
-            return training.train(
-                self._learner, examples, method, epochs, watcher, target, progress
-            )
+        if self._learner is None or self._learner.optimizer != optimizer:
+            self._learner = Learner(model, optimizer)
+        self._learner.optimizer = optimizer  # a loaded one only names a user's schedule
+        examples = examples.laid_out()
+        return training.train(self._learner, examples, method, epochs, watcher, target, progress)
 
     def _watcher(
         self, validation: Any, patience: int | None, callback: Any, threads: int | None
@@ -258,7 +269,7 @@ class Network:
         Printing the result walks through them. It ends with the change that plain descent, without
         momentum, would make at this `rate`: by default the last SGD's, or else SGD's own default.
         """
-        target = np.asarray(t)
+        target = np.asanyarray(t)
         targets = target if target.ndim == 2 else target[np.newaxis]
         examples = checks.check_examples(self._reader, x, targets)
         if examples.size() != 1:

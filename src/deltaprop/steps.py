@@ -13,6 +13,7 @@ from deltaprop.engine.kernels.units import Units
 from deltaprop.engine.layout import Model, Numbers
 from deltaprop.engine.reader import Reader
 from deltaprop.narration import narrate
+from deltaprop.terminal import encodable
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,11 +41,11 @@ class Step:
         return [self.inputs, *self.activations]
 
     def __repr__(self) -> str:
-        return narrate(self)
+        return encodable(narrate(self))
 
     def _repr_html_(self) -> str:
         picture = diagram.draw(self._model, self.by_layer("delta")).as_svg()
-        return f"{picture}<pre>{html.escape(repr(self))}</pre>"
+        return f"{picture}<pre>{html.escape(narrate(self))}</pre>"
 
 
 def take_step(reader: Reader, example: Examples, rate: float) -> Step:

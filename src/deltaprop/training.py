@@ -47,7 +47,7 @@ class Snapshot:
 
     def __init__(self, model: Model) -> None:
         model.cut_absent_connections()
-        self._model, self._live = model, model.parameters.flat
+        self.model, self._live = model, model.parameters.flat
         self._saved = self._live.copy()
 
     def take(self) -> None:
@@ -57,12 +57,9 @@ class Snapshot:
         self._live[:] = self._saved
 
     def error(self, examples: Examples) -> float:
-        present = Snapshot(self._model)
-        try:
-            self.restore()
-            return Reader(self._model).error(examples)
-        finally:
-            present.restore()
+        parameters = self.model.parameters.like(1)
+        parameters.flat[:] = self._saved
+        return Reader(self.model._replace(parameters=parameters)).error(examples)
 
 
 class Supervisor:

@@ -1,6 +1,7 @@
 """What all commands share: bundles of options, messages, and what becomes of a user's mistake."""
 
 import dataclasses
+import errno
 import inspect
 import logging
 import os
@@ -8,11 +9,30 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import typer
+from typer.core import TyperGroup
+
+from deltaprop.terminal import printable
+
+
+class _Commands(TyperGroup):
+    def main(self, *args: Any, **options: Any) -> Any:
+        """Behave alike on every system: pipes carry UTF-8, and patterns are ours to expand."""
+        for name in ("stdout", "stderr"):
+            stream = getattr(sys, name) or Path(os.devnull).open("w")  # noqa: SIM115 (for good)
+            stream.reconfigure(
+                errors="backslashreplace", encoding=None if stream.isatty() else "utf-8"
+            )
+            setattr(sys, name, stream)
+        options["windows_expand_args"] = False
+        return super().main(*args, **options)
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="Feed-forward neural networks, trained by backpropagation.",
     epilog="Start with: deltaprop train churn.csv --target Churn -o churn.safetensors",
     no_args_is_help=True,
@@ -49,11 +69,6 @@ def say(message: object) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def printable(text: object) -> str:
-    """With control characters spelled out, so that no name can steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
-
-
 def aligned(rows: Iterable[Sequence[object]]) -> str:
     cells = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
     widths = [min(max(map(len, column)), 40) for column in zip(*cells, strict=True)]
@@ -77,20 +92,19 @@ def _run_kindly(work: Callable[[], None]) -> None:
     log, notes = logging.getLogger("deltaprop"), _Notes()
     log.setLevel(logging.INFO)
     log.addHandler(notes)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = lambda message, *_, **__: log.warning("%s", message)
             work()
             sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise typer.Exit(141) from None
     except KeyboardInterrupt as interrupt:
         say(f"Interrupted. {interrupt}")
         raise typer.Exit(130) from None
     except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
+        if _is_broken_pipe(error):  # the reader, such as `head`, has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(141) from None
         if isinstance(error, OSError) and error.strerror:
             say(f"Error: {error.strerror}{f': {error.filename}' if error.filename else ''}")
         else:
@@ -98,3 +112,9 @@ def _run_kindly(work: Callable[[], None]) -> None:
         raise typer.Exit(1) from None
     finally:
         log.removeHandler(notes)
+
+
+def _is_broken_pipe(error: Exception) -> bool:
+    if os.name == "nt" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None and not sys.stdout.isatty()
+    return isinstance(error, BrokenPipeError)

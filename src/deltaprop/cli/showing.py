@@ -7,7 +7,7 @@ import numpy as np
 
 from deltaprop.cli.opening import Opened
 from deltaprop.cli.options import Reading
-from deltaprop.cli.plumbing import aligned, printable, say
+from deltaprop.cli.plumbing import aligned, say
 from deltaprop.engine.layout import Numbers
 from deltaprop.files.reading import expand
 from deltaprop.reports.pushes import pushes
@@ -18,6 +18,7 @@ from deltaprop.tables.survey import survey
 from deltaprop.tables.table import Table
 from deltaprop.tables.text import as_text
 from deltaprop.tables.words import quote
+from deltaprop.terminal import printable
 from deltaprop.writing import check_writable
 
 MOST_PUSHES, BAR = 12, 20

@@ -10,7 +10,7 @@ import numpy as np
 from deltaprop import storage
 from deltaprop.cli.inspection import describe
 from deltaprop.cli.options import Learning, Reading, parse_kinds
-from deltaprop.cli.plumbing import printable, say
+from deltaprop.cli.plumbing import say
 from deltaprop.cli.sources import open_source
 from deltaprop.cli.target import hold_out, read_target
 from deltaprop.ensemble.fit import Fit
@@ -24,7 +24,8 @@ from deltaprop.storage.checkpoint import Checkpoint
 from deltaprop.tables.rows import Rows
 from deltaprop.tables.survey import Survey
 from deltaprop.tables.words import quote
-from deltaprop.writing import check_writable
+from deltaprop.terminal import printable
+from deltaprop.writing import check_writable, is_stream
 
 SHOWN_COLUMNS = 60
 NEWS_SECONDS = 30  # between lines of progress, for a log
@@ -53,7 +54,7 @@ class Job:
         paths, settings = expand(self.file), self._settings()
         self._check_outputs(paths)
         options = replace(self.reading.of_file(), expected=[self.target])
-        folder = self.output.resolve().parent
+        folder = Path() if is_stream(self.output) else self.output.resolve().parent
         with open_source(paths, options, self.target, self.scheduler, folder) as source:
             fit, learned, held = self._learn_columns(source.survey(), settings)
             scored = held if len(held.y) else learned.sample()
@@ -74,9 +75,9 @@ class Job:
         return settings
 
     def _check_outputs(self, inputs: list[Path]) -> None:
-        for path in (self.output, self.checkpoint, self.report):
-            if path is not None:
-                check_writable(path, inputs)
+        check_writable(self.output, inputs, "model")
+        if self.report:
+            check_writable(self.report, inputs)
         if self.report and self.report.resolve() == self.output.resolve():
             raise ValueError("The report and the model need files of their own.")
 
@@ -104,7 +105,8 @@ class Job:
 
         def after_round() -> None:
             nonlocal news
-            checkpoint.save_if_due()
+            if not is_stream(self.output):
+                checkpoint.save_if_due()
             if time.monotonic() > news + NEWS_SECONDS and not sys.stderr.isatty():
                 news = time.monotonic()
                 error = (run.curves.validation_errors or run.curves.errors)[-1]

@@ -1,6 +1,7 @@
 """`deltaprop evaluate` and `deltaprop predict`."""
 
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,12 @@ import pyarrow as pa
 
 from deltaprop.cli.opening import Opened, split_names
 from deltaprop.cli.options import Reading
-from deltaprop.cli.plumbing import printable, say
+from deltaprop.cli.plumbing import say
 from deltaprop.files.output import write_parts
 from deltaprop.files.reading import expand
 from deltaprop.reports.scores import Scorer
 from deltaprop.tables.table import Table
+from deltaprop.terminal import printable
 from deltaprop.writing import check_writable
 
 ANSWERS_AT_ONCE = 2**21
@@ -41,6 +43,8 @@ def predict(
     output = None if output == Path("-") else output
     if output is not None:
         check_writable(output, [model, *expand(file)])
+    elif sys.__stdout__ is None:
+        raise ValueError("Standard output is closed. Give a file with --output.")
     write_parts(_predictions(Opened(model, file, reading), keep), output)
 
 

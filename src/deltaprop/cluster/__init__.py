@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from deltaprop.extras import require_extra
+from deltaprop.locking import refits
 from deltaprop.tables.rows import Rows
 
 with require_extra("dask"):
@@ -31,12 +32,18 @@ def fit(estimator: Any, X: Any, y: Any, client: Any = None) -> Any:
 
     if not isinstance(estimator, BaseTable):
         raise TypeError("cluster.fit takes a TableClassifier or a TableRegressor.")
-    cluster = Cluster(client or get_client(), _sources(X, y), tasks.TARGET)
+    sources = _sources(X, y)
     name = getattr(y, "name", None) if hasattr(y, "divisions") else None  # an array's is its key
-    sample = Rows.within(cluster.survey().table, tasks.TARGET)
-    fit = estimator._new_fit(sample._replace(target_name=None if name is None else str(name)))
-    shards = cluster.parts(fit, sample, left_out=np.zeros(0))
-    return estimator._adopt(fit.complete(fit.begin(shards)))
+
+    @refits
+    def fit_on_cluster(estimator: BaseTable) -> None:
+        cluster = Cluster(client or get_client(), sources, tasks.TARGET)
+        sample = Rows.within(cluster.survey().table, tasks.TARGET)
+        fit = estimator._new_fit(sample._replace(target_name=None if name is None else str(name)))
+        shards = cluster.parts(fit, sample, left_out=np.zeros(0))
+        estimator._adopt(fit.complete(fit.begin(shards)))
+
+    return fit_on_cluster(estimator)
 
 
 def _sources(X: Any, y: Any) -> list[Any]:
@@ -45,7 +52,8 @@ def _sources(X: Any, y: Any) -> list[Any]:
     if hasattr(X, "chunks"):
         X = X.rechunk({1: -1}) if X.ndim == 2 and len(X.chunks[1]) > 1 else X
         y = y.rechunk(X.chunks[:1]) if hasattr(y, "chunks") and y.chunks != X.chunks[:1] else y
-    xs, ys = (np.array(data.to_delayed(), object).ravel() for data in (X, y))
+    # Optimised apart, X and y would each compute the steps that they share, such as a shuffle.
+    xs, ys = (np.array(data.to_delayed(optimize_graph=False), object).ravel() for data in (X, y))
     if len(xs) != len(ys):
         raise ValueError(f"X has {len(xs)} partitions, but y has {len(ys)}.")
     return [delayed(partial)(tasks.read_partition, xs[n], ys[n], n) for n in range(len(xs))]

@@ -13,6 +13,7 @@ from distributed import Client
 
 from deltaprop.cluster import tasks
 from deltaprop.cluster.shards import Shards
+from deltaprop.cluster.waiting import gather
 from deltaprop.engine.layout import Numbers
 from deltaprop.ensemble.fit import Fit
 from deltaprop.ensemble.spill import Records
@@ -35,16 +36,21 @@ class Cluster:
     def __init__(self, client: Any, sources: Sequence[Any], target: str) -> None:
         """Each source is a `tasks.Source`, or a Dask task that gives one."""
         self._client, self._sources, self._target = client, sources, target
-        try:
-            client.wait_for_workers(1, timeout=WAIT)
-        except TimeoutError:
-            message = "The scheduler has no workers. Start some with `dask worker`."
-            raise ConnectionError(message) from None
-        versions = client.run(version, "deltaprop", on_error="return")
+        self._rows = 0
+        self._workers()
+
+    def _workers(self) -> list[str]:
+        """Those that are there now. An adaptive cluster starts none until it has a task."""
+        client = self._client
+        versions: dict[str, object] = {}
+        patience = WAIT if client.cluster is None else math.inf  # a cluster may be starting some
+        while not versions:
+            task = client.submit(int, pure=False)
+            gather(client, [task], patience)
+            versions = client.run(version, "deltaprop", on_error="return")
         for worker, found in versions.items():
             tasks.require_same_version(worker, found, tasks.VERSION)
-        self._workers = sorted(versions)
-        self._rows = 0
+        return sorted(versions)
 
     def survey(self) -> Survey:
         look = delayed(tasks.survey_source)
@@ -53,7 +59,7 @@ class Cluster:
         while len(pending) > 1:
             firsts = range(0, len(pending), MERGED_AT_ONCE)
             pending = [merge(pending[n : n + MERGED_AT_ONCE], self._target) for n in firsts]
-        found: Survey | None = self._client.compute(pending[0]).result()
+        found: Survey | None = gather(self._client, self._client.compute(pending))[0]
         if found is None:
             raise ValueError("X has no rows.")
         self._rows = found.rows
@@ -61,7 +67,8 @@ class Cluster:
 
     def parts(self, fit: Fit, sample: Rows, left_out: Numbers) -> Shards:
         """Encode the rows, and mix them: each shard gets a share of every source's."""
-        client, lanes = self._client, len(self._workers)
+        client, workers = self._client, self._workers()
+        lanes = len(workers)
         records = Records(copy.copy(fit).examples(sample.take(slice(1))))
         parts_in_a_lane = math.ceil(records.parts_for(self._rows) / lanes)
         parts_each = min(parts_in_a_lane, PARTS_IN_A_SHARD)
@@ -71,7 +78,7 @@ class Cluster:
         shards = []
         for number in range(count):
             shares = [client.submit(getitem, each, number) for each in encoded]
-            home = {"workers": self._workers[number % lanes], "allow_other_workers": True}
+            home = {"workers": workers[number % lanes], "allow_other_workers": True}
             shards.append(client.submit(tasks.mix, shares, [fit.seed, number], **home))
-        fit.unlabelled = sum(client.gather([client.submit(getitem, each, -1) for each in encoded]))
+        fit.unlabelled = sum(gather(client, [client.submit(getitem, e, -1) for e in encoded]))
         return Shards(client, shards, records, lanes, parts_each)

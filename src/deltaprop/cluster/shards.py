@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from deltaprop.cluster import tasks
+from deltaprop.cluster.waiting import gather
 from deltaprop.engine.examples import Examples
 from deltaprop.ensemble.course import Course, Parts
 from deltaprop.ensemble.member import Member
@@ -21,7 +22,9 @@ class Shards(Parts):
     ) -> None:
         self.client, self.futures, self.lanes = client, futures, lanes
         self._records, self._parts_each = records, parts_each
-        sizes, self._digests = zip(*client.gather(client.map(tasks.describe, futures)), strict=True)
+        sizes, self._digests = zip(
+            *gather(client, client.map(tasks.describe, futures)), strict=True
+        )
         self.rows: int = sum(sizes)
         if min(sizes) < parts_each:
             raise ValueError(f"{self.rows:,} rows are too few to share among {lanes} workers.")
@@ -30,7 +33,7 @@ class Shards(Parts):
         return len(self.futures) * self._parts_each
 
     def __getitem__(self, index: int) -> Examples:
-        examples: Examples = self.submit([index], tasks.first).result()
+        examples: Examples = gather(self.client, [self.submit([index], tasks.first)])[0]
         return examples
 
     def digest(self) -> str:
@@ -70,8 +73,9 @@ class Tour(Course):
             future = shards.submit(parts, tasks.teach, guests, held, passes, tasks.VERSION)
             visits.append((ranks, future))
         copies = defaultdict(list)
-        for ranks, future in visits:
-            for rank, member in zip(ranks, future.result(), strict=True):
+        results = gather(shards.client, [future for _, future in visits])
+        for (ranks, _), taught in zip(visits, results, strict=True):
+            for rank, member in zip(ranks, taught, strict=True):
                 copies[rank].append(member)
         for rank, member in enumerate(members):
             member.combine(copies[rank])

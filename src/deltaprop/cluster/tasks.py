@@ -38,6 +38,9 @@ def require_same_version(worker: str, found: object, ours: str) -> None:
 
 
 def read_partition(X: Any, y: Any, number: int) -> Iterator[Table]:
+    labelled = hasattr(X, "iloc") and hasattr(y, "iloc") and not X.index.equals(y.index)
+    if labelled and X.index.sort_values().equals(y.index.sort_values()):
+        raise ValueError(f"X and y hold the rows of partition {number} in different orders.")
     table = Rows.of(X, y).table
     columns = {name: table.cells(name) for name in table.columns}
     columns[TARGET] = pa.array(y, from_pandas=True)

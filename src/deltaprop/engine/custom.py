@@ -12,14 +12,15 @@ def compile_custom(activation: Custom, dtype: DType) -> Any:
     """A C function that applies the activation to one example's units."""
     import numba  # slow to import, and nothing else needs it once the cache is warm
 
-    from deltaprop.engine.llvm.system import OPTIONS, pointer
+    from deltaprop.engine.llvm.system import OPTIONS, jit_enabled, pointer
 
     real = dtype.type
 
     def jitted(given: Any) -> Any:
         if not hasattr(given, "__code__"):  # such as np.sin, which Numba knows
             return given
-        return numba.njit(**OPTIONS)(getattr(given, "py_func", given))
+        with jit_enabled():
+            return numba.njit(**OPTIONS)(getattr(given, "py_func", given))
 
     function, derivative = jitted(activation.function), jitted(activation.derivative)
 
@@ -31,7 +32,8 @@ def compile_custom(activation: Custom, dtype: DType) -> Any:
             pointer(outputs, real)[j] = function(pointer(sums, real)[j])
 
     try:
-        return numba.cfunc(numba.void(*[numba.int64] * 4), **OPTIONS)(apply)
+        with jit_enabled():
+            return numba.cfunc(numba.void(*[numba.int64] * 4), **OPTIONS)(apply)
     except numba.core.errors.NumbaError as error:
         raise TypeError(
             "A custom activation and its derivative must each take one float, return one float, "

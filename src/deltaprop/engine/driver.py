@@ -16,6 +16,7 @@ from deltaprop.engine.llvm.system import (
     atomic_read,
     call_kernel,
     float_flags,
+    jit_enabled,
     pause,
     pointer,
     set_float_flags,
@@ -167,5 +168,6 @@ def drive(address: int, inputs: int, results: int) -> int:
 
 
 def as_function() -> Function:
-    compiled = numba.cfunc(numba.intc(*[numba.int64] * 3), **OPTIONS)(drive)
+    with jit_enabled():
+        compiled = numba.cfunc(numba.intc(*[numba.int64] * 3), **OPTIONS)(drive)
     return Function(compiled.inspect_llvm(), compiled.native_name)

@@ -7,11 +7,27 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 from threading import Lock, RLock
+from types import BuiltinFunctionType
 
 _idle: list[SimpleQueue["Errand"]] = []  # each waiting helper's inbox
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
+
+
+def reserve(count: int) -> list[SimpleQueue["Errand"]]:
+    """The inboxes of idle helpers or new ones. There are fewer if the system allows no more,
+    and none if gevent or the like has put coroutines for threads, which could never meet."""
+    inboxes: list[SimpleQueue[Errand]] = []
+    with suppress(RuntimeError):
+        while len(inboxes) < count and isinstance(_thread.start_new_thread, BuiltinFunctionType):
+            try:
+                inbox = _idle.pop()
+            except IndexError:
+                inbox = SimpleQueue()
+                _thread.start_new_thread(_serve, (inbox,))
+            inboxes.append(inbox)
+    return inboxes
 
 
 class Errand:
@@ -20,15 +36,6 @@ class Errand:
         self._running = RLock()
         self._unfinished = Lock()
         self._unfinished.acquire()
-
-    def start(self) -> None:
-        """Hand it to an idle helper or a new one: members wait for each other, so none queues."""
-        try:
-            inbox = _idle.pop()
-        except IndexError:
-            inbox = SimpleQueue()
-            _thread.start_new_thread(_serve, (inbox,))
-        inbox.put(self)
 
     def wait(self) -> None:
         self._unfinished.acquire()

@@ -48,6 +48,19 @@ def cores() -> int:
     return min(_physical_cores(), max(int(limit), 1)) if limit.isdecimal() else _physical_cores()
 
 
+@cache
+def blas() -> Any:
+    """threadpoolctl's controller of the BLAS libraries."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def default_threads() -> int:
+    """As many as may run now. threadpoolctl cannot see ours, so they follow its limit on BLAS."""
+    return min([cores(), *(library.num_threads or cores() for library in blas().lib_controllers)])
+
+
 def threads_for(n_jobs: int | None) -> int | None:
     """By scikit-learn's convention: −1 is all cores, and −2 all but one."""
     if n_jobs is None:

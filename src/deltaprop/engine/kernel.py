@@ -131,4 +131,14 @@ def _compile(function: Callable[..., None], form: Hashable, vectors: host.Vector
         places = count()
         function(frame, *_symbols(form, lambda: words.fixed(next(places)), frame))
 
+    if _has_users_rule(form):  # its code may change, so only what it writes can identify it
+        traced = trace(body)
+        return compiled(traced.module, lambda: traced)
     return compiled((function.__name__, form, vectors), lambda: trace(body))
+
+
+def _has_users_rule(form: Any) -> bool:
+    if type(form) is tuple:
+        return any(map(_has_users_rule, form))
+    is_rule = isinstance(form, type) and issubclass(form, Rule)
+    return is_rule and not form.__module__.startswith("deltaprop.")

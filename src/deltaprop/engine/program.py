@@ -44,7 +44,7 @@ class Program:
         self._rates, self._errors = np.zeros(1), np.zeros(2)  # for a sweep's one epoch
 
         round_cost = step_cost(model, task) * min(sharing.round_size / task.batch, 1)
-        self.team = Team(sharing.members, round_cost)
+        self.team = Team(sharing.members, round_cost, follows_blas=task.threads is None)
         self.frame = frame = self.team.frame
         frame.calls = address(self._table)
         frame.starts = address(self._starts)

@@ -8,9 +8,10 @@ from importlib import import_module
 
 import numpy as np
 
+from deltaprop.engine import host
 from deltaprop.engine.compiler import compiled
 from deltaprop.engine.frame import ALARM, FRAME_SPACING, FrameFields
-from deltaprop.engine.helpers import Errand
+from deltaprop.engine.helpers import Errand, reserve
 from deltaprop.engine.layout import address, zeros
 from deltaprop.engine.pacer import Pacer
 
@@ -25,7 +26,8 @@ def _driver() -> Callable[..., int]:
 
 
 class Team:
-    def __init__(self, members: int, round_cost: float) -> None:
+    def __init__(self, members: int, round_cost: float, follows_blas: bool) -> None:
+        self._follows_blas = follows_blas
         self._frames = zeros(members * FRAME_SPACING, np.dtype(np.uint8)).reshape(members, -1)
         self._signals = zeros(ALARM // 8 + 1, np.dtype(np.int64))
         self.drive = partial(_driver(), address(self._frames))
@@ -41,6 +43,8 @@ class Team:
         self.pacer.resume(began - self._ended)
         frame = self.frame
         threads = self.pacer.threads
+        if threads > 1 and self._follows_blas:
+            threads = min(threads, host.default_threads())
         rounds = self.pacer.rounds_left
         frame.rounds = rounds
         if threads == 1:
@@ -53,6 +57,8 @@ class Team:
         return bool(frame.epoch == frame.epochs)
 
     def _run_together(self, threads: int) -> None:
+        inboxes = reserve(threads - 1)
+        threads = len(inboxes) + 1
         others = self._frames[1:threads]
         errands = [Errand(partial(_driver(), address(frame), 0, 0)) for frame in others]
         try:
@@ -61,7 +67,7 @@ class Team:
             others[:] = self._frames[0]
             for thread, errand in enumerate(errands, start=1):
                 FrameFields.from_buffer(self._frames[thread].data).thread = thread
-                errand.start()
+                inboxes[thread - 1].put(errand)
             self.drive(0, 0)
             for errand in errands:
                 errand.wait()

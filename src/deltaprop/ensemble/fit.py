@@ -82,7 +82,7 @@ class Fit:
                 stacklevel=3,
             )
         settings, model = self.settings, self.model
-        threads = settings.threads() or host.cores()
+        threads = settings.threads() or host.default_threads()
         course = parts.course(member_count(settings), threads, not settings.textbook())
         recipe = plan(settings, model.encoder, model.outputs(), parts.rows, bool(course.folds))
         run = Run(recipe, course, self.seed)

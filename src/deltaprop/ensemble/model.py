@@ -1,6 +1,7 @@
 """A fitted table model. The Table estimators wrap one; the commands use it as it is, and so need
 not wait for scikit-learn to be imported."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,10 +66,12 @@ class TableModel:
     def answers(self, inputs: Numbers) -> Numbers:
         """[row, class] probabilities, or a column of values in the target's units."""
         rows = np.ascontiguousarray(inputs)
-        mean = np.zeros((len(rows), self.outputs()))
-        for network in self.networks:
-            mean += network.predict(rows, self.settings.threads())
-        mean /= len(self.networks)
+        threads = self.settings.threads()
+        return self.combine(network.predict(rows, threads) for network in self.networks)
+
+    def combine(self, outputs: Iterable[Numbers]) -> Numbers:
+        """The answers, from each network's outputs."""
+        mean: Any = sum(each.astype(np.float64) for each in outputs) / len(self.networks)
         if self.scale is None:
             return np.asarray(mean / mean.sum(axis=1, keepdims=True))
         return np.asarray(self.scale.restore(mean))

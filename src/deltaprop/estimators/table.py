@@ -12,12 +12,17 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from deltaprop.documents import Document
+from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.engine.examples import LARGEST_COPY
 from deltaprop.engine.layout import Numbers
 from deltaprop.ensemble.fit import Fit
 from deltaprop.ensemble.model import TableModel
 from deltaprop.ensemble.settings import Settings
-from deltaprop.estimators.parameters import keep_parameters
+from deltaprop.estimators.parameters import keep_parameters, set_parameters
+from deltaprop.locking import refits
+from deltaprop.pickles import Storable
+from deltaprop.storage.tables import pack_table_model, unpack_table_model
 from deltaprop.tables.frames import as_table
 from deltaprop.tables.rows import Rows
 from deltaprop.tables.targets import read_truth
@@ -25,11 +30,12 @@ from deltaprop.tables.targets import read_truth
 PARAMETERS = [field.name for field in fields(Settings)]
 
 
-class BaseTable(BaseEstimator):  # type: ignore[misc]
+class BaseTable(Storable, BaseEstimator):  # type: ignore[misc]
     """scikit-learn's conventions around a `TableModel`."""
 
     _model: TableModel | None = None
 
+    @refits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Rows without a target are left out, with a warning that counts them."""
         rows = Rows.of(X, y, sample_weight)
@@ -46,6 +52,23 @@ class BaseTable(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def _pack(self, packer: Packer) -> Document:
+        if packer.for_pickle and self._model is None:
+            return {"parameters": packer.pack_each(vars(self._settings()))}
+        return pack_table_model(self._table_model(), packer)
+
+    def _unpack(self, document: Document, unpacker: Unpacker) -> None:
+        if unpacker.for_pickle and "networks" not in document:
+            set_parameters(self, unpacker.unpack_each(document["parameters"]))
+        else:
+            model = unpack_table_model(document, unpacker)
+            set_parameters(self, vars(model.settings))
+            self._adopt(model)
+
+    def _other_attributes(self, document: Document) -> dict[str, Any]:
+        fitted = vars(BaseTable()._adopt(self._model)) if self._model else {}
+        return {n: v for n, v in vars(self).items() if n not in fitted and n not in PARAMETERS}
 
     def _new_fit(self, rows: Rows) -> Fit:
         random = check_random_state(self.random_state)
@@ -84,11 +107,11 @@ class BaseTable(BaseEstimator):  # type: ignore[misc]
         )
 
     def _answers(self, X: Any) -> Numbers:
-        return self._table_model().predict(as_table(X))
+        return self._pinned()._table_model().predict(as_table(X))
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Numbers, Numbers, Any]:
         """The truth, the answers and the weights of the rows that have a target."""
-        model = self._table_model()
+        model = self._pinned()._table_model()
         rows = Rows.of(X, y, sample_weight)
         truth, known = read_truth(rows, model.classes, model.settings.hints(), model.spelling)
         return truth[known], model.predict(rows.table)[known], rows.weights_of(known)
@@ -172,8 +195,9 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         return self._answers(X)
 
     def predict(self, X: Any) -> Any:
-        places = self._answers(X).argmax(axis=1)
-        return self.classes_[places]
+        estimator = self._pinned()
+        places = estimator._answers(X).argmax(axis=1)
+        return estimator.classes_[places]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, on the rows that have a target."""
@@ -214,10 +238,3 @@ class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
         """R², on the rows that have a target."""
         truth, answers, weights = self._scored(X, y, sample_weight)
         return float(r2_score(truth, answers[:, 0], sample_weight=weights))
-
-
-def as_estimator(model: TableModel) -> BaseTable:
-    estimator = TableRegressor() if model.classes is None else TableClassifier()
-    for name in estimator.get_params():
-        setattr(estimator, name, getattr(model.settings, name))
-    return estimator._adopt(model)

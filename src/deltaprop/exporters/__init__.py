@@ -1,5 +1,6 @@
 """A model in a form that runs without deltaprop. docs/export.md describes both."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ def export(model: Any, path: Location, prefix: str | None = None) -> None:
     `prefix` begins every name in a header. By default it is made from the file's name.
     """
     suffix = Path(path).suffix.lower()
-    blueprint = Blueprint.of(model)
+    blueprint = Blueprint.of(copy.deepcopy(model))  # which no other thread can train
     if blueprint.models[0].embedded and blueprint.encoder is None:
         raise ValueError("This network is one member of a table model. Export the whole model.")
     if suffix == ".onnx" and prefix is not None:

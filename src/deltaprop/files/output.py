@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deltaprop.tables.text import as_text
+from deltaprop.terminal import printable
 from deltaprop.writing import atomically
 
 FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
@@ -27,6 +28,7 @@ def write_parts(parts: Iterable[dict[str, Any]], path: Path | None) -> None:
         )
     with ExitStack() as stack:
         file: Any = stack.enter_context(atomically(path)) if path else sys.stdout.buffer
+        on_terminal = file.isatty()
         if last == ".gz":
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file))
         separator = "\t" if ".tsv" in suffixes else ","
@@ -39,16 +41,16 @@ def write_parts(parts: Iterable[dict[str, Any]], path: Path | None) -> None:
                 writer = writer or stack.enter_context(parquet.ParquetWriter(file, table.schema))
                 writer.write_table(table.cast(writer.schema))
                 continue
-            if not number:
-                file.write(_lines([pa.array([name]) for name in columns], separator))
-            file.write(_lines(columns.values(), separator))
+            header = "" if number else _lines([pa.array([name]) for name in columns], separator)
+            text = header + _lines(columns.values(), separator)
+            file.write((printable(text, keep="\n\t") if on_terminal else text).encode())
         file.flush()
 
 
-def _lines(columns: Iterable[Any], separator: str) -> bytes:
+def _lines(columns: Iterable[Any], separator: str) -> str:
     fields = [_fields(column, separator) for column in columns]
     rows = pc.binary_join_element_wise(*fields, separator).to_pylist()
-    return "".join((row or '""') + "\n" for row in rows).encode()
+    return "".join((row or '""') + "\n" for row in rows)
 
 
 def _fields(column: Any, separator: str) -> Any:

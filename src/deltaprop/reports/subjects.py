@@ -57,6 +57,10 @@ class Subject(ABC):
         """[row, class] probabilities, or [row, output] values."""
 
     @abstractmethod
+    def combine(self, outputs: list[Numbers]) -> Numbers:
+        """The answers, from each network's outputs."""
+
+    @abstractmethod
     def targets(self, truth: Numbers) -> Numbers:
         """As the network takes them."""
 
@@ -82,7 +86,7 @@ class Subject(ABC):
     def _target_columns(self, y: Any) -> list[Any]:
         if np.ndim(y) == 2 and self.classes is not None and np.shape(y)[1] == len(self.classes):
             return [self.classes[np.argmax(y, axis=1)]]
-        columns = list(np.asarray(y).T) if np.ndim(y) == 2 else [y]
+        columns = list(np.asanyarray(y).T) if np.ndim(y) == 2 else [y]
         if len(columns) != self.outputs():
             raise ValueError(
                 f"y has {len(columns)} column(s), but this model needs {self.outputs()}."
@@ -115,6 +119,9 @@ class TableSubject(Subject):
 
     def answers(self, inputs: Numbers) -> Numbers:
         return self.model.answers(inputs)
+
+    def combine(self, outputs: list[Numbers]) -> Numbers:
+        return self.model.combine(outputs)
 
     def targets(self, truth: Numbers) -> Numbers:
         return self.model.targets(truth)
@@ -159,9 +166,12 @@ class PlainSubject(Subject):
         return np.asarray(checks.as_inputs(self.network._model, np.column_stack(columns)))
 
     def answers(self, inputs: Numbers) -> Numbers:
-        outputs = self.network.predict(inputs)
-        binary = self.classes is not None and outputs.shape[1] == 1
-        return np.hstack([1 - outputs, outputs]) if binary else outputs
+        return self.combine([self.network.predict(inputs)])
+
+    def combine(self, outputs: list[Numbers]) -> Numbers:
+        (own,) = outputs
+        binary = self.classes is not None and own.shape[1] == 1
+        return np.hstack([1 - own, own]) if binary else own
 
     def targets(self, truth: Numbers) -> Numbers:
         return truth.reshape(len(truth), -1) if self.output_units == 1 else truth

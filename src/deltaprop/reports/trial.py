@@ -8,6 +8,7 @@ import numpy as np
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.reports.scores import Score, Scorer, surprises
+from deltaprop.reports.shuffling import Shuffler, work_for_a_row
 from deltaprop.reports.subjects import Cases, Subject, as_subject
 from deltaprop.rules.activations import Activation, slopes
 from deltaprop.tables.frames import as_table
@@ -56,21 +57,21 @@ class Trial:
     @cached_property
     def importance(self) -> dict[str, float]:
         """For each column, from the highest: the rise in log loss or RMSE when it is shuffled."""
-        subject, rises = self.subject, {}
-        members = len(subject.networks)
-        work = members * subject.network._model.parameters.flat.size * len(subject.places)
+        subject = self.subject
+        work = len(subject.networks) * work_for_a_row(subject.network) * len(subject.places)
         affordable = int(SHUFFLING_WORK / work)  # rows
         inputs, truth, _ = self.some(min(max(affordable, 50), MOST_SHUFFLED))
         repeats = max(min(FEWEST_SHUFFLED // len(truth), affordable // len(truth)), 1)
         inputs = np.repeat(inputs, repeats, axis=0)
         truth = np.repeat(truth, repeats, axis=0)
-        usual = _loss(subject.answers(inputs), truth)
         order = np.random.default_rng(0).permutation(len(truth))
-        for name, places in subject.places.items():
-            kept = inputs[:, places]
-            inputs[:, places] = kept[order]
-            rises[name] = _loss(subject.answers(inputs), truth) - usual
-            inputs[:, places] = kept
+        shufflers = [Shuffler(network, inputs, order) for network in subject.networks]
+
+        def loss(places: list[int]) -> float:
+            return _loss(subject.combine([each.outputs(places) for each in shufflers]), truth)
+
+        usual = loss([])
+        rises = {name: loss(places) - usual for name, places in subject.places.items()}
         return dict(sorted(rises.items(), key=lambda item: -item[1]))
 
     @cached_property
@@ -110,7 +111,7 @@ def sampled_cases(subject: Subject, X: Any, y: Any) -> Cases:
     most = min(MOST_ROWS, MOST_CELLS // max(len(table.columns), subject.output_units))
     if len(table) > most and len(y) == len(table):
         rows = some_rows(len(table), most)
-        table, y = table.take(rows), np.asarray(y)[rows]
+        table, y = table.take(rows), np.asanyarray(y)[rows]
     return subject.cases(table, y)
 
 

@@ -3,64 +3,61 @@
 Each kind of model is imported only when it is met, as pandas and scikit-learn take a long time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from deltaprop.network import Network
+from deltaprop.documents import Document, ModelFileError, require
+from deltaprop.documents.values import Packer, Unpacker
+from deltaprop.pickles import Storable
 from deltaprop.rules.activations import Custom
 from deltaprop.storage import container
-from deltaprop.storage.networks import pack_network, unpack_network
-from deltaprop.storage.values import Packer, Unpacker
 from deltaprop.writing import Location
 
-TABLE_KINDS = ("TableClassifier", "TableRegressor")
+TABLE_KINDS = "TableClassifier", "TableRegressor"
+KINDS = "Network", "MLPClassifier", "MLPRegressor", *TABLE_KINDS
 
 
 def save(model: Any, path: Location) -> None:
     """Write a `Network` or a fitted estimator to one safetensors file, whole or not at all."""
     packer = Packer()
-    container.write(path, _pack(model, packer), packer.tensors)
+    if isinstance(model, Storable):
+        document = model.to_document(packer)
+    elif getattr(model, "kind", None) in TABLE_KINDS:
+        from deltaprop.storage.tables import pack_table_model
+
+        document = pack_table_model(model, packer)
+    else:
+        raise TypeError(
+            f"Only deltaprop's own models can be saved, not a {type(model).__name__}. "
+            "For a pipeline or a search that holds one, use joblib.dump."
+        )
+    container.write(path, document, packer.tensors)
 
 
 def load(path: Location, custom: Custom | Sequence[Custom] = ()) -> Any:
     """Open a saved model. No code in the file is run, so give any `custom` activations again."""
-    model = load_unwrapped(path, custom)
-    if getattr(model, "kind", None) not in TABLE_KINDS:
-        return model
-    from deltaprop.estimators.table import as_estimator
-
-    return as_estimator(model)
+    with _reading(path, custom) as (document, unpacker):
+        return Storable.from_document(document, unpacker)
 
 
-def load_unwrapped(path: Location, custom: Custom | Sequence[Custom] = ()) -> Any:
+def load_unwrapped(path: Location) -> Any:
     """`load`, but with a `TableModel` in place of a Table estimator."""
+    with _reading(path, ()) as (document, unpacker):
+        if document["kind"] not in TABLE_KINDS:
+            return Storable.from_document(document, unpacker)
+        from deltaprop.storage.tables import unpack_table_model
+
+        return unpack_table_model(document, unpacker)
+
+
+@contextmanager
+def _reading(path: Location, custom: Any) -> Iterator[tuple[Document, Unpacker]]:
     customs = list(custom) if isinstance(custom, Sequence) else [custom]
     if not all(isinstance(each, Custom) for each in customs):
         raise TypeError("custom must be a dp.Custom(function, derivative), or a list of them")
-    with container.reading(path) as (document, tensors):
-        unpacker = Unpacker(tensors, customs)
+    with container.reading(path) as (document, tensors, version):
         if document["kind"] == "checkpoint":
-            raise container.ModelFileError(f"{path} is a checkpoint. Finish its run with --resume.")
-        if document["kind"] == "Network":
-            return unpack_network(document["network"], unpacker)
-        if document["kind"] in TABLE_KINDS:
-            from deltaprop.storage.tables import unpack_table_model
-
-            return unpack_table_model(document, unpacker)
-        from deltaprop.storage.mlps import unpack_mlp
-
-        return unpack_mlp(document, unpacker)
-
-
-def _pack(model: Any, packer: Packer) -> container.Document:
-    if isinstance(model, Network):
-        return {"kind": "Network", "network": pack_network(model, packer)}
-    from deltaprop.ensemble.model import TableModel, unwrapped
-
-    if isinstance(model := unwrapped(model), TableModel):
-        from deltaprop.storage.tables import pack_table_model
-
-        return pack_table_model(model, packer)
-    from deltaprop.storage.mlps import pack_mlp
-
-    return pack_mlp(model, packer)
+            raise ModelFileError(f"{path} is a checkpoint. Finish its run with --resume.")
+        require(document["kind"] in KINDS, "it is of no known kind")
+        yield document, Unpacker(tensors, version, customs)

@@ -1,15 +1,20 @@
 """A run's state between two rounds, from which it ends as if it had never been broken off."""
 
 import hashlib
+import logging
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from deltaprop.documents import Document, ModelFileError
+from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.ensemble.model import Curves
 from deltaprop.ensemble.run import Run
+from deltaprop.network_document import fill, pack_learner, unpack_learner
 from deltaprop.storage import container
-from deltaprop.storage.networks import fill, pack_learner, unpack_learner
-from deltaprop.storage.values import Packer, Unpacker
+from deltaprop.writing import content_of
+
+log = logging.getLogger(__name__)
 
 SHORTEST_WAIT = 1.0  # seconds between checkpoints
 SPACING = 50  # and they take at most one part in so many of the time
@@ -28,7 +33,7 @@ class Checkpoint:
         self._began = time.monotonic()
         self._saved_turns = 0  # if the file is of this run
         self._others_seconds = 0.0  # if it is of another
-        with suppress(OSError, container.ModelFileError), container.reading(path) as (document, _):
+        with suppress(OSError, ModelFileError), container.reading(path) as (document, *_):
             if self._fits(document):
                 self._saved_turns = int(document["turns"])
             else:
@@ -39,8 +44,9 @@ class Checkpoint:
         return self._saved_turns > self._run.turns or self._others_seconds > self._seconds()
 
     def remove(self) -> None:
-        if not self.is_ahead():
-            self.path.unlink(missing_ok=True)
+        with suppress(OSError):
+            if not self.is_ahead() and content_of(self.path) == "checkpoint":
+                self.path.unlink()
 
     def save_if_due(self) -> None:
         began = time.monotonic()
@@ -56,16 +62,20 @@ class Checkpoint:
                 for name, part in model.parameters.parts().items():
                     packer.tensors[f"{rank}.{role}.{name}"] = part
         curves = packer.pack_each(vars(run.curves))
-        state: container.Document = {"turns": run.turns, "seconds": self._seconds()}
+        state: Document = {"turns": run.turns, "seconds": self._seconds()}
         state |= {"curves": curves, "members": members}
-        container.write(self.path, {"kind": "checkpoint"} | self._marks | state, packer.tensors)
+        try:
+            container.write(self.path, {"kind": "checkpoint"} | self._marks | state, packer.tensors)
+        except OSError as error:
+            reason = error.strerror or error
+            log.warning("Training goes on without a checkpoint. %s", reason, extra={"once": "save"})
         self._due = time.monotonic() + max(SHORTEST_WAIT, SPACING * (time.monotonic() - began))
 
     def restore(self) -> None:
         run = self._run
-        with container.reading(self.path) as (document, tensors):
+        with container.reading(self.path) as (document, tensors, _):
             if not self._fits(document):
-                raise container.ModelFileError(
+                raise ModelFileError(
                     f"{self.path} is of a run with other data or options. Give the same ones "
                     "again, or leave out --resume to start afresh."
                 )
@@ -83,5 +93,5 @@ class Checkpoint:
     def _seconds(self) -> float:
         return time.monotonic() - self._began
 
-    def _fits(self, document: container.Document) -> bool:
+    def _fits(self, document: Document) -> bool:
         return all(document[what] == mark for what, mark in self._marks.items())

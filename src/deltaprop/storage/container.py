@@ -5,25 +5,16 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from deltaprop.engine.layout import Numbers
-from deltaprop.writing import Location, atomically
+from deltaprop.documents import VERSION, Document, ModelFileError, Tensors, check_version
+from deltaprop.writing import Content, Location, atomically
 
-VERSION = 1
 LARGEST_DOCUMENT = 80_000_000  # bytes; safetensors reads no header over 100 MB
 MISFITS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-
-Document: TypeAlias = dict[str, Any]
-Tensors: TypeAlias = dict[str, Numbers]
-
-
-class ModelFileError(ValueError):
-    """A file that cannot be opened as a model, and why."""
 
 
 def write(location: Location, document: Document, tensors: Tensors) -> None:
@@ -33,19 +24,20 @@ def write(location: Location, document: Document, tensors: Tensors) -> None:
     metadata = {"deltaprop": _as_json(whole)}  # one entry, as the order of several would vary
     if len(json.dumps(metadata)) > LARGEST_DOCUMENT:
         raise ValueError("The model has too many categories to be saved. Ignore some columns.")
-    with atomically(location) as file:
+    content: Content = "checkpoint" if document["kind"] == "checkpoint" else "model"
+    with atomically(location, content) as file:
         file.write(save(tensors, metadata))
 
 
 @contextmanager
-def reading(location: Location) -> Iterator[tuple[Document, Tensors]]:
-    """Whatever the block finds amiss in them is reported as a fault of the file."""
+def reading(location: Location) -> Iterator[tuple[Document, Tensors, int]]:
+    """With the format version. Whatever the block finds amiss in them is reported as a fault of the file."""
     path = Path(location)
     path.open("rb").close()  # for Python's own errors, which name the file
     try:
         with safe_open(path, "numpy") as file:
             whole = json.loads((file.metadata() or {}).get("deltaprop", "{}"))
-            _check_version(path, whole.get("format_version"))
+            version = check_version(path, whole.get("format_version"))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (no dict)
         sound = whole.get("sha256") == _digest(whole.get("model"), tensors)
     except ModelFileError:
@@ -57,26 +49,11 @@ def reading(location: Location) -> Iterator[tuple[Document, Tensors]]:
     if not sound:
         raise ModelFileError(f"{path} is damaged: its checksum does not match its contents.")
     try:
-        yield whole["model"], tensors
+        yield whole["model"], tensors, version
     except ModelFileError:
         raise
     except MISFITS as error:
         raise ModelFileError(f"{path} is inconsistent: {error!r}") from None
-
-
-def require(condition: object, claim: str) -> None:
-    if not condition:
-        raise ValueError(claim)
-
-
-def _check_version(path: Path, version: object) -> None:
-    if not isinstance(version, int) or version < 1:
-        raise ModelFileError(f"{path} is not one of deltaprop's model files, or is damaged.")
-    if version > VERSION:
-        raise ModelFileError(
-            f"{path} has format version {version}, and this deltaprop reads up to {VERSION}. "
-            "Upgrade deltaprop."
-        )
 
 
 def _as_json(value: object) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.documents import Document, require
+from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.ensemble.model import Curves, TableModel
 from deltaprop.ensemble.settings import Settings
+from deltaprop.network import Network
 from deltaprop.rules.rule import FINITE, POSITIVE, whole_number
-from deltaprop.storage.container import Document, require
-from deltaprop.storage.networks import pack_network, unpack_network
-from deltaprop.storage.values import Packer, Unpacker
 from deltaprop.tables.categories import Vocabulary
 from deltaprop.tables.columns import Column, Hints
 from deltaprop.tables.encoding import Encoder, Input, Polyline, Squash
@@ -30,7 +30,7 @@ def pack_table_model(model: TableModel, packer: Packer) -> Document:
         "spelling": dataclasses.asdict(model.spelling),
         "unlabelled": model.unlabelled,
         "encoder": _pack_encoder(model.encoder),
-        "networks": [pack_network(network, packer, f"member.{n}.") for n, network in members],
+        "networks": [network.pack(packer, f"member.{n}.") for n, network in members],
         "curves": packer.pack_each(vars(model.curves)),
     }
 
@@ -45,7 +45,7 @@ def unpack_table_model(document: Document, unpacker: Unpacker) -> TableModel:
         unpacker.unpack(document["classes"]),
         None if scale is None else _scale(**unpacker.unpack_each(scale)),
         _column(**document["spelling"]),
-        [unpack_network(each, unpacker, f"member.{n}.") for n, each in members],
+        [Network.unpack(each, unpacker, f"member.{n}.") for n, each in members],
         Curves(**unpacker.unpack_each(document["curves"])),
         whole_number("unlabelled", document["unlabelled"], least=0),
     )
@@ -88,7 +88,7 @@ def _column(**given: Any) -> Column:
 
 
 def _unpack_encoder(document: Document) -> Encoder:
-    columns = {each.pop("name"): _column(**each) for each in document["columns"]}
+    columns = {each.pop("name"): _column(**each) for each in map(dict, document["columns"])}
     require(all(isinstance(name, str) for name in columns), "a bad column")
     vocabularies = {
         name: Vocabulary({text: whole_number("A code", code) for text, code in codes.items()})

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+import llvmlite
 from llvmlite import binding, ir
 
 from deltaprop.engine import host
@@ -31,7 +32,8 @@ def trace(body: Callable[[Value, Value], None]) -> Function:
 
 
 def identity() -> str:
-    return f"{binding.llvm_version_info} {binding.get_process_triple()} {host.CPU} {host.FEATURES}"
+    compiler = llvmlite.__version__, binding.llvm_version_info
+    return f"{compiler} {binding.get_process_triple()} {host.CPU} {host.FEATURES}"
 
 
 def translate(function: Function, name: str) -> bytes:

@@ -1,11 +1,12 @@
 """What the driver needs and Numba lacks: pointers, calls by address, atomics and CPU flags."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.extending import intrinsic
 
 from deltaprop.engine import host
@@ -13,6 +14,16 @@ from deltaprop.engine.llvm.values import INT32, INT64, Value, builder, call, cal
 
 OPTIONS = {"error_model": "numpy"}  # no exceptions, not even for division by zero
 FLUSH_DENORMALS = 0x8040  # the flush-to-zero and denormals-are-zero bits of x86's MXCSR
+
+
+@contextmanager
+def jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging one's own functions. Ours cannot run uncompiled."""
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = disabled
 
 
 def primitive(result: Any, count: int) -> Callable[[Callable[..., Any]], Any]:

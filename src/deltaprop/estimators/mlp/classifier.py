@@ -11,11 +11,13 @@ from sklearn.utils.class_weight import compute_class_weight, compute_sample_weig
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
+from deltaprop import checks
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.estimators.mlp.fitting import BaseMLP
-from deltaprop.estimators.mlp.inputs import Data
+from deltaprop.estimators.mlp.inputs import Data, require_unmasked
 from deltaprop.estimators.parameters import keep_parameters
+from deltaprop.locking import trains
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
@@ -90,6 +92,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         keep_parameters(locals())
 
     @available_if(BaseMLP._is_stochastic)  # type: ignore[untyped-decorator]
+    @trains
     def partial_fit(
         self,
         X: ArrayLike,
@@ -101,6 +104,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         if "classes_" not in vars(self):
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
+            checks.require_unmasked(classes, "classes")
             multilabel = type_of_target(y).startswith("multilabel")
             self._binarizer = LabelBinarizer().fit(y if multilabel else classes)
             self.classes_: Numbers = unique_labels(classes)
@@ -112,13 +116,19 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         return self._fit(Data(X, y, sample_weight), None, incremental=True)
 
     def predict(self, X: ArrayLike) -> Any:
-        outputs = self._forward(X)
-        if self._is_multilabel():
-            return self._binarizer.inverse_transform(outputs)
-        return self.classes_[np.minimum(_choices(outputs), len(self.classes_) - 1)]
+        mlp = self._pinned()
+        outputs = mlp._forward(X)
+        if mlp._is_multilabel():
+            return mlp._binarizer.inverse_transform(outputs)
+        return mlp.classes_[np.minimum(_choices(outputs), len(mlp.classes_) - 1)]
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy."""
+        require_unmasked(Data(X, y, sample_weight))
+        return float(super().score(X, y, sample_weight))
 
     def predict_proba(self, X: ArrayLike) -> Numbers:
-        outputs = self._forward(X)
+        outputs = self._pinned()._forward(X)
         return np.concatenate((1 - outputs, outputs), axis=1) if outputs.shape[1] == 1 else outputs
 
     def predict_log_proba(self, X: ArrayLike) -> Numbers:

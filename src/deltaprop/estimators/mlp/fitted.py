@@ -1,7 +1,7 @@
 """A fitted MLP estimator: its weights, the network behind them, and what can be read from it."""
 
 import copy
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +10,17 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deltaprop import building, checks
+from deltaprop.documents import Document
+from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.engine import host
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.engine.reader import Reader
 from deltaprop.estimators.mlp import settings
-from deltaprop.estimators.mlp.weights import Weights
+from deltaprop.estimators.mlp.coefs import Coefs
+from deltaprop.estimators.mlp.document import other_attributes, pack_mlp, unpack_mlp
 from deltaprop.network import Network
+from deltaprop.pickles import Storable
 from deltaprop.rules.losses import Loss, Projection
 
 
@@ -29,48 +33,46 @@ class Lent:
     def __get__(self, mlp: Any, owner: type) -> Any:
         if mlp is None:
             return self
-        if mlp._weights is None or self.name not in (lent := mlp._weights.lend()):
+        with mlp._lock.mutex:
+            lent = mlp._coefs.lend() if mlp._coefs else {}
+        if self.name not in lent:
             raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
         return lent[self.name]
 
     def __set__(self, mlp: Any, arrays: Any) -> None:
-        mlp._weights = mlp._weights or Weights()
-        mlp._weights.lend()[self.name] = arrays
+        with mlp._lock.mutex:
+            mlp._coefs = mlp._coefs or Coefs()
+            mlp._coefs.lend()[self.name] = arrays
 
     def __delete__(self, mlp: Any) -> None:
-        mlp._weights = None
+        mlp._coefs = None
 
 
-class FittedMLP(BaseEstimator):  # type: ignore[misc]
+class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
     coefs_, intercepts_ = Lent(), Lent()
-    _weights: Weights | None = None
+    _coefs: Coefs | None = None
     _activations: Any = None  # `activation` and `out_activation_`, as the network was built
 
     @property
     def network_(self) -> Network:
         """The `Network` that this estimator predicts with."""
-        weights = self._weights
-        if weights is None:
+        coefs = self._coefs
+        if coefs is None:
             check_is_fitted(self, "coefs_")
-        assert weights is not None
-        if self._activations != (self.activation, self.out_activation_):
-            self._rebuild()
-        elif weights.lent:
-            if not weights.edited():
-                weights.lend()
-            elif weights.network and _sizes(weights.lent["coefs_"]) == weights.network.sizes:
-                weights.take_edits(weights.network)
-            else:
-                self._rebuild()
-            weights.reclaim()
-        assert weights.network is not None
-        return weights.network
+        assert coefs is not None
+        if coefs.lent or self._activations != (self.activation, self.out_activation_):
+            with self._lock.mutex:
+                if not (coefs.network and self._lock.training_elsewhere()):
+                    self._take_changes(coefs)
+        assert coefs.network is not None
+        return coefs.network
 
     def hidden_activations(self, X: ArrayLike) -> list[Numbers]:
         """For each hidden layer, its outputs, of shape (samples, units)."""
-        network = self.network_
-        inputs = self._inputs(network, X)
-        return [self._outputs(network, inputs, layer) for layer in range(1, len(network.sizes) - 1)]
+        mlp = self._pinned()
+        network = mlp.network_
+        inputs = mlp._inputs(network, X)
+        return [mlp._outputs(network, inputs, layer) for layer in range(1, len(network.sizes) - 1)]
 
     def input_gradients(self, X: ArrayLike) -> Numbers:
         """How each output unit changes with each input, of shape (samples, outputs, features).
@@ -78,8 +80,9 @@ class FittedMLP(BaseEstimator):  # type: ignore[misc]
         The outputs are a regressor's predictions or a classifier's probabilities. With one output
         unit, as in binary classification, the shape is (samples, features).
         """
-        network = self.network_
-        inputs, model = self._inputs(network, X), network._model
+        mlp = self._pinned()
+        network = mlp.network_
+        inputs, model = mlp._inputs(network, X), network._model
         checks.require_finite(inputs, model.dtype, "X")
         reader = Reader(model._replace(loss=Projection()))
         count = inputs.shape[0]
@@ -89,9 +92,28 @@ class FittedMLP(BaseEstimator):  # type: ignore[misc]
             gradients[:, output] = reader.input_deltas(examples, self._threads())
         return gradients[:, 0] if model.sizes[-1] == 1 else gradients
 
-    def __copy__(self) -> Self:
-        """Two estimators cannot share one network."""
-        return copy.deepcopy(self)
+    def _pack(self, packer: Packer) -> Document:
+        return pack_mlp(self, packer)
+
+    def _unpack(self, document: Document, unpacker: Unpacker) -> None:
+        unpack_mlp(self, document, unpacker)
+
+    def _other_attributes(self, document: Document) -> dict[str, Any]:
+        return other_attributes(self, document)
+
+    def _take_changes(self, coefs: Coefs) -> None:
+        """Carry what a user has assigned or written into the network."""
+        if self._activations != (self.activation, self.out_activation_):
+            self._rebuild()
+        elif not coefs.lent:
+            return
+        elif not coefs.edited():
+            coefs.lend()
+        elif coefs.network and _sizes(coefs.lent["coefs_"]) == coefs.network.sizes:
+            coefs.take_edits(coefs.network)
+        else:
+            self._rebuild()
+        coefs.reclaim()
 
     def _threads(self) -> int | None:
         return host.threads_for(self.n_jobs)
@@ -106,14 +128,14 @@ class FittedMLP(BaseEstimator):  # type: ignore[misc]
 
     def _rebuild(self, training: bool = False) -> None:
         """Move the weights into a network built from the parameters as they are now."""
-        assert self._weights is not None
-        coefs, old = self.coefs_, self._weights.network
+        assert self._coefs is not None
+        coefs, old = self.coefs_, self._coefs.network
         usual = old.dtype if old else np.result_type(np.asarray(coefs[0]), np.float32)
         dtype = np.dtype(usual if self.dtype is None else self.dtype)
         loss = settings.loss(self, dtype)
         fitting = isinstance(settings.as_activation(self.out_activation_), loss.links or object)
         network = self._new_network(_sizes(coefs), dtype, loss if fitting or training else None)
-        self._weights.take_edits(network)
+        self._coefs.take_edits(network)
 
     def _is_plain(self, X: Any) -> bool:
         """Whether `validate_data` would pass X as it is, if it is finite. Asking it takes longer
@@ -129,6 +151,7 @@ class FittedMLP(BaseEstimator):  # type: ignore[misc]
 
     def _inputs(self, network: Network, X: Any) -> Any:
         if not self._is_plain(X):
+            checks.require_unmasked(X, "X")
             X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
             if X.dtype not in checks.PRECISIONS and self.dtype is None:
                 X = X.astype(np.result_type(X.dtype, network.dtype))

@@ -1,7 +1,6 @@
 """Fitting an MLP estimator so that it ends with scikit-learn's weights."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from operator import is_
 from typing import Any, Self
@@ -15,20 +14,28 @@ from deltaprop import building, checks, training
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Model, Numbers, all_finite
 from deltaprop.engine.learner import Learner, Method
+from deltaprop.engine.reader import Reader
 from deltaprop.estimators.mlp import settings
+from deltaprop.estimators.mlp.callback import RECORDS, Progress, Referee
+from deltaprop.estimators.mlp.coefs import Coefs
 from deltaprop.estimators.mlp.fitted import FittedMLP
 from deltaprop.estimators.mlp.inputs import Data, validated
 from deltaprop.estimators.mlp.lbfgs import fit_lbfgs
 from deltaprop.estimators.mlp.stall import no_better_than_constant
-from deltaprop.estimators.mlp.stopping import RECORDS, Progress, Referee
 from deltaprop.estimators.mlp.validation import Validator, hold_out, require_enough
-from deltaprop.estimators.mlp.weights import Weights
+from deltaprop.locking import refits
 from deltaprop.rules.activations import Sigmoid
+from deltaprop.warning import warn
 
 NOT_FINITE = (
     "Solver produced non-finite parameter weights. The input data may contain large values and "
     "need to be preprocessed."
 )
+DIVERGED = (
+    "Training diverged, and left no usable weights. Scale the inputs and targets, or lower "
+    "learning_rate_init."
+)
+BLOWN_UP = 1e4  # times the error of the first weights
 STALLED = (
     "Training stopped with a model that is no better than a constant prediction. It has probably "
     "stalled on a plateau: scale the inputs, use activation='relu' or 'tanh', or raise "
@@ -58,6 +65,7 @@ class BaseMLP(FittedMLP, ABC):
     def _weigh(self, y: Any, weights: Numbers | None, incremental: bool) -> Numbers | None:
         return weights
 
+    @refits
     def fit(
         self,
         X: ArrayLike,
@@ -74,12 +82,7 @@ class BaseMLP(FittedMLP, ABC):
         if X_val is not None and self.solver == "lbfgs":
             raise ValueError("X_val needs a stochastic solver: 'lbfgs' has no epochs to validate.")
         validation = None if X_val is None else Data(X_val, y_val, sample_weight_val)
-        before = dict(self.__dict__)
-        try:
-            return self._fit(Data(X, y, sample_weight), validation, incremental=False)
-        except BaseException:  # keep the last model, not its weights with this data's labels
-            self.__dict__ = before
-            raise
+        return self._fit(Data(X, y, sample_weight), validation, incremental=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -100,7 +103,7 @@ class BaseMLP(FittedMLP, ABC):
             settings.check(self)
         if incremental and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
-        first = self._weights is None or not (self.warm_start or incremental)
+        first = self._coefs is None or not (self.warm_start or incremental)
         data = validated(self, given, reset=first)
         self._learn_outputs(data.y, first, incremental)
         # Seeding takes longer than learning one row, which needs no random number.
@@ -109,16 +112,17 @@ class BaseMLP(FittedMLP, ABC):
         if first:
             self._initialise(data.X, random)
         elif not unchanged:
-            self._rebuild(training=True)
+            with self._lock.mutex:
+                self._rebuild(training=True)
         self._checked = parameters
         network = self.network_
         threads = self._threads()
         examples = self._examples(network._model, data, incremental)
         if self.solver == "lbfgs":
-            self._weights = Weights(network)  # scikit-learn's leaves earlier `coefs_` as they were
-            converged = fit_lbfgs(self, network, examples, threads)
+            self._coefs = Coefs(network)  # scikit-learn's leaves earlier `coefs_` as they were
+            converged = network._lock.train(fit_lbfgs, self, network, examples, threads)
             if not all_finite(network._model.parameters.flat):
-                raise ValueError(NOT_FINITE)
+                raise training.DivergenceError(f"{NOT_FINITE} {DIVERGED}")
         else:
             order, validator = np.arange(examples.size()), None
             if validation is not None:
@@ -128,12 +132,13 @@ class BaseMLP(FittedMLP, ABC):
             progress = self._resume(network._model, incremental)
             referee = Referee(self, progress, order, random, validator)
             ordered = Examples(*examples[:3], order).laid_out()
-            converged = self._descend(ordered, referee, incremental)
+            converged = network._lock.train(self._descend, ordered, referee, incremental)
         settled = converged and not incremental
         if settled and no_better_than_constant(network._reader, examples, threads):
-            warnings.warn(STALLED, ConvergenceWarning, stacklevel=3)
-        if self._weights and self._weights.lent:
-            self._weights.lend()
+            warn(STALLED, ConvergenceWarning)
+        if self._coefs and self._coefs.lent:
+            with self._lock.mutex:
+                self._coefs.lend()
         return self
 
     def _initialise(self, X: Any, random: Any) -> None:
@@ -148,7 +153,7 @@ class BaseMLP(FittedMLP, ABC):
             bound = math.sqrt((2 if isinstance(activation, Sigmoid) else 6) / sum(weights.shape))
             weights[:] = random.uniform(-bound, bound, weights.shape)
             biases[:] = random.uniform(-bound, bound, biases.shape)
-        self._weights, self._progress = Weights(network), None
+        self._coefs, self._progress = Coefs(network), None
         self.n_layers_ = len(sizes)
         self.n_iter_ = 0
         self.t_ = 0
@@ -188,25 +193,28 @@ class BaseMLP(FittedMLP, ABC):
         epochs = 1 if incremental else self.max_iter
         method = self._method(examples.size(), len(learner.model.sizes) - 2, referee.random)
         self.n_iter_ = 0
+        start = None if incremental else training.Snapshot(learner.model)
         try:
             history = training.train(learner, examples, method, epochs, referee)
         except training.DivergenceError:
-            if not self.early_stopping:
-                raise ValueError(NOT_FINITE) from None
+            if not (start and referee.best and _error_growth(start, examples) <= 1):
+                raise training.DivergenceError(f"{NOT_FINITE} {DIVERGED}") from None
             self.validation_scores_.append(math.nan)
             self.validation_loss_curve_.append(math.nan)
             message = "Training diverged, so the best weights until then are kept. Scale the data."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warn(message, ConvergenceWarning)
             return False
         except KeyboardInterrupt:
-            warnings.warn("Training interrupted by user.", stacklevel=4)
+            warn("Training interrupted by user.")
             return False
+        if start and not _error_growth(start, examples, least=1) < BLOWN_UP:
+            start.restore()
+            raise training.DivergenceError(DIVERGED)
         if history.stopped_by == "epochs" and not incremental:
-            warnings.warn(
+            warn(
                 f"Stochastic Optimizer: Maximum iterations ({epochs}) reached and the optimization "
                 "hasn't converged yet.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
         return history.stopped_by != "epochs"
 
@@ -216,7 +224,7 @@ class BaseMLP(FittedMLP, ABC):
             batch = count if self.solver == "rprop" else 200
         elif batch > count:
             message = "Got `batch_size` less than 1 or larger than sample size."
-            warnings.warn(f"{message} It is going to be clipped", stacklevel=5)
+            warn(f"{message} It is going to be clipped")
         dropout: tuple[float, ...] = ()
         seed = 0
         if self.dropout:
@@ -230,3 +238,10 @@ class BaseMLP(FittedMLP, ABC):
             threads=self._threads(),
             weigh_by_batch=True,
         )
+
+
+def _error_growth(start: training.Snapshot, examples: Examples, least: float = 1e-300) -> float:
+    """The present weights' error on some examples, over the first weights' (or over `least`)."""
+    assert examples.rows is not None
+    some = examples._replace(rows=examples.rows[:256].copy(), weights=None)
+    return Reader(start.model).error(some) / max(start.error(some), least)

@@ -7,6 +7,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
+from deltaprop import checks
 from deltaprop.engine.layout import Numbers, all_finite
 
 
@@ -16,12 +17,19 @@ class Data(NamedTuple):
     sample_weight: Any
 
 
+def require_unmasked(given: Data) -> None:
+    """scikit-learn's checks drop a mask, and would let through whatever lies under it."""
+    for name, values in given._asdict().items():
+        checks.require_unmasked(values, name)
+
+
 def validated(mlp: Any, given: Data, reset: bool) -> Data:
     X, y, weights = given
     plain = not reset and mlp._is_plain(X) and type(y) in (np.ndarray, list) and all_finite(X)
     if plain and _is_plain_target(array := np.asarray(y), len(X)):
         y = array
     else:
+        require_unmasked(given)
         X, y = validate_data(
             mlp,
             X,
@@ -42,6 +50,7 @@ def _is_plain_target(y: Numbers, count: int) -> bool:
 
 
 def _sample_weights(given: Any, count: int) -> Numbers:
+    checks.require_unmasked(given, "sample_weight")
     given = np.full(count, given) if np.isscalar(given) else given
     weights: Numbers = check_array(
         given, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"

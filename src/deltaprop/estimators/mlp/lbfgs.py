@@ -1,6 +1,5 @@
 """L-BFGS: SciPy's optimizer on the engine's error and gradient."""
 
-import warnings
 from functools import cache
 from typing import Any
 
@@ -9,9 +8,11 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
+from deltaprop.engine import host
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.network import Network
+from deltaprop.warning import warn
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -21,6 +22,7 @@ def fit_lbfgs(estimator: Any, network: Network, examples: Examples, threads: int
     views = network.weights + network.biases
     cuts = np.cumsum([0] + [view.size for view in views]).tolist()
     weight_count = cuts[len(network.weights)]
+    threads = threads or host.default_threads()  # before BLAS is limited below
     l2 = estimator.alpha / (examples.size() * examples.mean_weight())
 
     def pack(arrays: list[Numbers]) -> Numbers:
@@ -48,11 +50,10 @@ def fit_lbfgs(estimator: Any, network: Network, examples: Examples, threads: int
     estimator.loss_ = result.fun
     estimator.n_iter_ = min(result.nit, estimator.max_iter)
     if result.status:
-        warnings.warn(
+        warn(
             f"lbfgs failed to converge after {estimator.n_iter_} iteration(s) "
             f"(status={result.status}):\n{result.message}\n\nIncrease the number of iterations "
             f"(max_iter={estimator.max_iter}), or scale the data.",
             ConvergenceWarning,
-            stacklevel=4,
         )
     return not result.status

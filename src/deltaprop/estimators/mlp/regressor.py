@@ -12,8 +12,9 @@ from sklearn.utils.metaestimators import available_if
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
 from deltaprop.estimators.mlp.fitting import BaseMLP
-from deltaprop.estimators.mlp.inputs import Data
+from deltaprop.estimators.mlp.inputs import Data, require_unmasked
 from deltaprop.estimators.parameters import keep_parameters
+from deltaprop.locking import trains
 
 
 class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
@@ -67,6 +68,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         keep_parameters(locals())
 
     @available_if(BaseMLP._is_stochastic)  # type: ignore[untyped-decorator]
+    @trains
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -74,8 +76,13 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         return self._fit(Data(X, y, sample_weight), None, incremental=True)
 
     def predict(self, X: ArrayLike) -> Numbers:
-        outputs = self._forward(X)
+        outputs = self._pinned()._forward(X)
         return outputs.ravel() if outputs.shape[1] == 1 else outputs
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R²."""
+        require_unmasked(Data(X, y, sample_weight))
+        return float(super().score(X, y, sample_weight))
 
     def _learn_outputs(self, y: Any, first: bool, incremental: bool) -> None:
         if first:

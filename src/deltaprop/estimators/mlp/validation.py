@@ -27,7 +27,6 @@ def hold_out(
     """Split the rows as scikit-learn does. `frame` is X as given, for a scorer that wants names."""
     rows = np.arange(examples.size())
     targets = examples.targets
-    require_enough(math.ceil(mlp.validation_fraction * len(rows)))
     binary = is_classifier(mlp) and mlp.n_outputs_ == 1
     strata = targets[:, 0] if binary and targets is not None else None
     scored = mlp.scoring not in (None, "loss")
@@ -35,6 +34,7 @@ def hold_out(
     kept, held, *frames = train_test_split(
         rows, *named, random_state=random, test_size=mlp.validation_fraction, stratify=strata
     )
+    require_enough(len(held))
     examples = Examples(*(part if part is None else part[held] for part in examples))
     weights = None if data.sample_weight is None else data.sample_weight[held]
     X = frames[1] if frames else examples.inputs

@@ -1,35 +1,39 @@
 """A network's part of a model file, and that of a learner in mid-training."""
 
 from deltaprop import building
+from deltaprop.documents import Document, Tensors, require
+from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.engine.embedding import WIDTH, Grid
 from deltaprop.engine.layout import Model, Planes, all_finite
 from deltaprop.engine.learner import Learner
-from deltaprop.network import Network
 from deltaprop.rules.optimizers import Optimizer
 from deltaprop.rules.rule import FINITE, whole_number
-from deltaprop.storage.container import Document, Tensors, require
-from deltaprop.storage.values import Packer, Unpacker
 
 
-def pack_network(network: Network, packer: Packer, prefix: str = "") -> Document:
-    model, seed, learner = network.__getstate__()
-    if not all_finite(model.parameters.flat):
+def pack_network(
+    model: Model, seed: int, learner: Learner | None, packer: Packer, prefix: str
+) -> Document:
+    model.cut_absent_connections()
+    if not (packer.for_pickle or all_finite(model.parameters.flat)):
         raise ValueError("The network's weights hold NaN or infinity, so it is not saved.")
-    packer.tensors |= {prefix + name: part[0] for name, part in model.parameters.parts().items()}
+    packer.tensors |= {prefix + n: part[0].copy() for n, part in model.parameters.parts().items()}
     return {
         "sizes": list(model.sizes),
         "dtype": model.dtype.name,
         "activations": packer.pack(list(model.activations)),
         "loss": packer.pack(model.loss),
         "bias": model.bias,
-        "masks": model.masks and packer.pack(network.masks),
+        "masks": model.masks
+        and packer.pack([model.present(n) for n in range(len(model.activations))]),
         "grids": [[list(grid) for grid in grids] for grids in model.embedded],
         "seed": seed,
         "learner": learner and pack_learner(learner, packer, prefix + "memory."),
     }
 
 
-def unpack_network(document: Document, unpacker: Unpacker, prefix: str = "") -> Network:
+def unpack_network(
+    document: Document, unpacker: Unpacker, prefix: str
+) -> tuple[Model, int, Learner | None]:
     sizes, tensors = document["sizes"], unpacker.tensors
     for layer in range(len(sizes) - 1):  # before so much memory is asked for
         shape = tensors[f"{prefix}weights.{layer}"].shape
@@ -48,20 +52,23 @@ def unpack_network(document: Document, unpacker: Unpacker, prefix: str = "") -> 
     bias = document["bias"]
     model = building.build_model(sizes, hidden, output, loss, bias, document["dtype"], embedded)
     model = building.connect(model, unpacker.unpack(document["masks"]))
-    fill(model.parameters, tensors, prefix)
+    fill(model.parameters, tensors, prefix, finite=not unpacker.for_pickle)
     if model.masks is not None:
         absent = model.parameters.flat[model.masks.flat == 0]
         require(not absent.any(), "an absent connection has a weight")
-    require(bias or not any(part.any() for part in model.parameters.biases()), "it has biases")
-    network = Network.from_model(model, whole_number("seed", document["seed"], least=0))
+    require(
+        bias or unpacker.for_pickle or not any(part.any() for part in model.parameters.biases()),
+        "it has biases",
+    )
+    learner = None
     if document["learner"] is not None:
-        network._learner = unpack_learner(document["learner"], model, unpacker, prefix + "memory.")
-    return network
+        learner = unpack_learner(document["learner"], model, unpacker, prefix + "memory.")
+    return model, whole_number("seed", document["seed"], least=0), learner
 
 
 def pack_learner(learner: Learner, packer: Packer, prefix: str) -> Document:
     if learner.optimizer.memory:
-        packer.tensors |= {prefix + name: part for name, part in learner.memory.parts().items()}
+        packer.tensors |= {prefix + n: part.copy() for n, part in learner.memory.parts().items()}
     names = "optimizer", "steps", "epochs", "first_error"
     return packer.pack_each({name: getattr(learner, name) for name in names})
 

@@ -16,7 +16,7 @@ from deltaprop.network import Network
 NAMES = "coefs_", "intercepts_"
 
 
-class Weights:
+class Coefs:
     def __init__(self, network: Network | None = None) -> None:
         self.network = network
         self.lent: dict[str, Any] = {}

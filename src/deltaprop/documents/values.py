@@ -1,6 +1,7 @@
 """Settings and labels as JSON. What JSON lacks is an object with one key, which names its type.
 
-Reading builds only the types listed here, so a file cannot make anything run.
+Reading builds only the types listed here, so a file cannot make anything run. A pickle can anyway,
+so there every value but deltaprop's own stays the object that it is.
 """
 
 import dataclasses
@@ -12,10 +13,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from deltaprop.documents import VERSION, ModelFileError, Tensors
 from deltaprop.rules import activations, losses, optimizers, schedules
 from deltaprop.rules.activations import Custom
 from deltaprop.rules.rule import Rule
-from deltaprop.storage.container import ModelFileError, Tensors
 
 RULES = {
     name: kind
@@ -50,14 +51,22 @@ class Unsaved:
         raise ValueError(f"The function {self.name} was not saved with the model. Give it again.")
 
 
+PACKED_IN_PICKLES = {type(None), bool, int, float, str, list, tuple, Unsaved, *RULES.values()}
+
+
 class Packer:
-    def __init__(self) -> None:
+    def __init__(self, for_pickle: bool = False) -> None:
         self.tensors: Tensors = {}
+        self.for_pickle = for_pickle
 
     def pack_each(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self.pack(value) for name, value in values.items()}
 
     def pack(self, value: Any) -> Any:
+        if self.for_pickle and type(value) not in PACKED_IN_PICKLES:
+            if type(value) is Custom:
+                return {"functions": [value.function, value.derivative]}
+            return {"object": value}
         if isinstance(value, np.generic) and value.dtype.kind not in "mM":
             value = value.item()
         match value:
@@ -104,9 +113,14 @@ class Packer:
         )
 
 
+@dataclasses.dataclass
 class Unpacker:
-    def __init__(self, tensors: Tensors, customs: Sequence[Custom] = ()) -> None:
-        self.tensors, self.customs = tensors, customs
+    tensors: Tensors
+    version: int = VERSION
+    """The document's format version."""
+    customs: Sequence[Custom] = ()
+    for_pickle: bool = False
+    """A pickle may hold a model in any state, such as one whose weights are not finite."""
 
     def unpack_each(self, packed: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self.unpack(value) for name, value in packed.items()}
@@ -118,6 +132,10 @@ class Unpacker:
             return packed
         ((kind, content),) = packed.items()
         match kind:
+            case "object" if self.for_pickle:
+                return content
+            case "functions" if self.for_pickle:
+                return Custom(*content)
             case "tuple":
                 return tuple(self.unpack(content))
             case "dict":

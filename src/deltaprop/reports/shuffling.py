@@ -1,0 +1,65 @@
+"""A network's outputs with a few inputs shuffled, at a cost that does not grow with the others.
+
+Shuffling an input changes the first layer's sums by its own weights alone. So a network with many
+inputs finds those sums once, and then runs only from there on.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from deltaprop import building
+from deltaprop.engine.embedding import WIDTH
+from deltaprop.engine.layout import Numbers
+from deltaprop.network import Network
+
+
+def work_for_a_row(network: Network) -> int:
+    """In multiply-adds."""
+    sizes = network.sizes
+    return sum(a * b for a, b in pairwise((sizes[1], *sizes[1:]) if _is_wide(network) else sizes))
+
+
+def _is_wide(network: Network) -> bool:
+    return network.sizes[0] > 2 * network.sizes[1]
+
+
+class Shuffler:
+    def __init__(self, network: Network, inputs: Numbers, order: Numbers) -> None:
+        self._network, self._inputs, self._order = network, inputs, order
+        self._upper = _from_first_sums(network) if _is_wide(network) else None
+        if self._upper:
+            units = network._reader.outputs(inputs, 0)
+            assert units is not None
+            self._units, self._weights = units, network.weights[0]
+            self._sums = units @ self._weights + network.biases[0]
+
+    def outputs(self, places: list[int]) -> Numbers:
+        """With the inputs at `places` in the shuffled order."""
+        if self._upper is None:
+            kept = self._inputs[:, places]
+            self._inputs[:, places] = kept[self._order]
+            outputs = self._network.predict(self._inputs)
+            self._inputs[:, places] = kept
+            return outputs
+        units = [unit for place in places for unit in self._units_of(place)]
+        values = self._units[:, units]
+        changes = np.dot(values[self._order] - values, self._weights[units])
+        return self._upper.predict(self._sums + changes)
+
+    def _units_of(self, place: int) -> range:
+        plain = self._network._model.plain_inputs()
+        first = place if place < plain else plain + WIDTH * (place - plain)
+        return range(first, first + (1 if place < plain else WIDTH))
+
+
+def _from_first_sums(network: Network) -> Network:
+    _, width, *others = network.sizes
+    *hidden, output = network.activations
+    sizes = width, width, *others
+    upper = Network.from_model(
+        building.build_model(sizes, hidden, output, network.loss, True, network.dtype)
+    )
+    upper.weights = [np.eye(width), *network.weights[1:]]
+    upper.biases = [np.zeros(width), *network.biases[1:]]
+    return upper
