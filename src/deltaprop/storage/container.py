@@ -31,7 +31,7 @@ def write(location: Location, document: Document, tensors: Tensors) -> None:
 
 @contextmanager
 def reading(location: Location) -> Iterator[tuple[Document, Tensors, int]]:
-    """With the format version. Whatever the block finds amiss in them is reported as a fault of the file."""
+    """Also the format version. What the block finds amiss is reported as a fault of the file."""
     path = Path(location)
     path.open("rb").close()  # for Python's own errors, which name the file
     try:
