@@ -15,8 +15,8 @@ from sklearn.model_selection import train_test_split
 import deltaprop as dp
 from benchmarks import timing, workloads
 from benchmarks.resources import peak_bytes
-from deltaprop.ensemble import recipe, run
-from deltaprop.tables import encoding
+from deltaprop.tabular import encoding
+from deltaprop.tabular.ensemble import recipe, run
 
 CLASSES = {  # file in the data folder's tables/: its target
     "letter": "letter",

@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import timing, workloads
-from deltaprop.files.heading import Options
-from deltaprop.files.reading import survey_files
-from deltaprop.tables.columns import Hints, Interpreter
+from deltaprop.io.tables.header import Options
+from deltaprop.io.tables.reading import survey_files
+from deltaprop.tabular.schema import Hints, Interpreter
 
 PROGRAM = Path(sys.executable).with_name("deltaprop")
 

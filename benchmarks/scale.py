@@ -15,9 +15,9 @@ import deltaprop as dp
 from benchmarks import timing, workloads
 from benchmarks.commands import PROGRAM
 from deltaprop.engine.examples import Examples
-from deltaprop.ensemble.fit import Fit
-from deltaprop.ensemble.run import Run
-from deltaprop.tables.frames import as_table
+from deltaprop.tabular.ensemble.fit import Fit
+from deltaprop.tabular.ensemble.run import Run
+from deltaprop.tabular.frames import as_table
 
 FILE_ROWS, FILES = 500_000, (6, 60)
 IN_MEMORY = """

@@ -13,9 +13,9 @@ import pytest
 from conftest import make_customers
 
 import deltaprop as dp
-from deltaprop.ensemble.run import Run
 from deltaprop.storage import checkpoint
-from deltaprop.tables import rows, survey
+from deltaprop.tabular import rows, survey
+from deltaprop.tabular.ensemble.run import Run
 
 TRAIN = ("train", "customers.csv", "--target", "plan", "-o", "model", "--effort", 0.1)
 
@@ -205,7 +205,7 @@ def test_resuming_ends_with_the_unbroken_runs_model(cli, monkeypatch, request, s
 
 
 def test_parts_sorted_by_class_are_streamed_and_mixed(cli, little_memory, monkeypatch):
-    monkeypatch.setattr("deltaprop.ensemble.spill.PART_ROWS", 500)
+    monkeypatch.setattr("deltaprop.tabular.ensemble.spill.PART_ROWS", 500)
     frame = make_customers(6000).drop(columns="bill").sort_values("plan")
     frame.iloc[-1, -1] = "unique"
     for number in range(6):

@@ -16,8 +16,8 @@ from sklearn.model_selection import cross_val_score
 
 import deltaprop as dp
 from deltaprop import cluster
-from deltaprop.ensemble.run import Run
 from deltaprop.storage import checkpoint
+from deltaprop.tabular.ensemble.run import Run
 
 pytestmark = [pytest.mark.xdist_group("cluster"), pytest.mark.filterwarnings("ignore")]
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deltaprop.tables import sides
-from deltaprop.tables.categories import Vocabulary
-from deltaprop.tables.columns import Hints, Interpreter
-from deltaprop.tables.frames import as_table
-from deltaprop.tables.table import as_cells
+from deltaprop.tabular import calendar
+from deltaprop.tabular.categories import Vocabulary
+from deltaprop.tabular.frames import as_table
+from deltaprop.tabular.schema import Hints, Interpreter
+from deltaprop.tabular.table import as_cells
 
 NAN = np.nan
 
@@ -260,7 +260,7 @@ def test_a_stored_spelling_holds_for_later_rows():
 
 def test_the_calendar_agrees_with_pandas():
     days = pd.date_range("1895-01-01 06:00", "2105-01-01", freq="5D")
-    found = sides.calendar(np.array(seconds(*days)))
+    found = calendar.calendar(np.array(seconds(*days)))
     march = pd.to_datetime({"year": days.year - (days.month < 3), "month": 3, "day": 1})
     assert (found["day of the year"] == (days - pd.DatetimeIndex(march)).days).all()
     assert (found["day of the month"] == days.day - 1).all()

@@ -15,10 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import deltaprop as dp
-from deltaprop.files import delimited
-from deltaprop.files.heading import Options
-from deltaprop.files.reading import survey_files
-from deltaprop.tables.columns import Hints, Interpreter
+from deltaprop.io.tables import delimited
+from deltaprop.io.tables.header import Options
+from deltaprop.io.tables.reading import survey_files
+from deltaprop.tabular.schema import Hints, Interpreter
 
 FRAME = make_customers(60)
 CLEAN = FRAME.to_csv(index=False)

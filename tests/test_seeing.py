@@ -15,7 +15,7 @@ from deltaprop.reports.diagnosis import diagnose
 from deltaprop.reports.pushes import pushes
 from deltaprop.reports.subjects import as_subject
 from deltaprop.reports.trial import Trial
-from deltaprop.tables.frames import as_table
+from deltaprop.tabular.frames import as_table
 
 
 @pytest.mark.parametrize(

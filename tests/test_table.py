@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import deltaprop as dp
 from deltaprop.estimators import table
-from deltaprop.tables import columns, rows
+from deltaprop.tabular import rows, schema
 
 QUICK = {"effort": 0.1, "random_state": 0}
 RANDOM = np.random.default_rng
@@ -251,7 +251,7 @@ def test_a_bad_parameter_is_named_and_loses_nothing(table_models, customers, opt
 
 
 def test_limits(monkeypatch):
-    monkeypatch.setattr(columns, "MOST_CATEGORIES", 10)
+    monkeypatch.setattr(schema, "MOST_CATEGORIES", 10)
     for X, y, limit in [
         (np.zeros((2, 20_001)), [0, 1], "20,001 columns"),
         (np.zeros((6000, 1)), np.arange(6000), "6,000 classes"),

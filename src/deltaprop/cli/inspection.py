@@ -9,10 +9,10 @@ import numpy as np
 from deltaprop.cli.options import Reading, parse_kinds
 from deltaprop.cli.plumbing import aligned
 from deltaprop.cli.target import read_target
-from deltaprop.files.reading import expand, survey_files
-from deltaprop.tables.columns import Column, Hints, Interpreter
-from deltaprop.tables.table import Table
-from deltaprop.tables.targets import find_classes, read_truth
+from deltaprop.io.tables.reading import expand, survey_files
+from deltaprop.tabular.schema import Column, Hints, Interpreter
+from deltaprop.tabular.table import Table
+from deltaprop.tabular.targets import find_classes, read_truth
 from deltaprop.terminal import printable
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from deltaprop import storage
 from deltaprop.cli.options import Reading
 from deltaprop.engine.layout import Numbers
-from deltaprop.files.heading import log, unnamed
-from deltaprop.files.reading import expand, read_files
+from deltaprop.io.tables.header import log, unnamed
+from deltaprop.io.tables.reading import expand, read_files
 from deltaprop.reports.subjects import as_subject
-from deltaprop.tables.rows import Rows
-from deltaprop.tables.table import Table
+from deltaprop.tabular.rows import Rows
+from deltaprop.tabular.table import Table
 
 
 class Opened:

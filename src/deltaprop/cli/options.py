@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from deltaprop.files.heading import Options
+    from deltaprop.io.tables.header import Options
 
 File = Annotated[
     Path,
@@ -47,7 +47,7 @@ class Reading:
     ] = None
 
     def of_file(self) -> "Options":
-        from deltaprop.files.heading import Options
+        from deltaprop.io.tables.header import Options
 
         try:
             "".encode(self.encoding or "utf-8")

@@ -9,12 +9,12 @@ from tempfile import TemporaryFile
 from typing import IO, Protocol
 
 from deltaprop.engine.layout import Numbers
-from deltaprop.ensemble.course import Parts
-from deltaprop.ensemble.fit import Fit
-from deltaprop.files.heading import Options
-from deltaprop.files.reading import STANDARD_INPUT, read_files, read_one_of, survey_files
-from deltaprop.tables.rows import Rows
-from deltaprop.tables.survey import Survey
+from deltaprop.io.tables.header import Options
+from deltaprop.io.tables.reading import STANDARD_INPUT, read_files, read_one_of, survey_files
+from deltaprop.tabular.ensemble.course import Parts
+from deltaprop.tabular.ensemble.fit import Fit
+from deltaprop.tabular.rows import Rows
+from deltaprop.tabular.survey import Survey
 
 
 class Source(Protocol):

@@ -8,13 +8,13 @@ import pandas as pd
 
 from deltaprop.cli.plumbing import say
 from deltaprop.engine.layout import Numbers
-from deltaprop.tables import targets
-from deltaprop.tables.categories import key
-from deltaprop.tables.columns import Hints, Interpreter
-from deltaprop.tables.rows import MOST_CLASSES, Rows
-from deltaprop.tables.table import Table
-from deltaprop.tables.text import matches, sample_of
-from deltaprop.tables.words import fold, listing, quote
+from deltaprop.tabular import targets
+from deltaprop.tabular.categories import key
+from deltaprop.tabular.rows import MOST_CLASSES, Rows
+from deltaprop.tabular.schema import Hints, Interpreter
+from deltaprop.tabular.table import Table
+from deltaprop.tabular.text import matches, sample_of
+from deltaprop.tabular.words import fold, listing, quote
 
 FEW_CLASSES = 12  # whole numbers with more values than this are a quantity, unless named as classes
 CLASSLIKE = re.compile(r"(class|label|category|digit|type|species)(.?id)?$")

@@ -13,17 +13,13 @@ from deltaprop.cli.options import Learning, Reading, parse_kinds
 from deltaprop.cli.plumbing import say
 from deltaprop.cli.sources import open_source
 from deltaprop.cli.target import hold_out, read_target
-from deltaprop.ensemble.fit import Fit
-from deltaprop.ensemble.model import TableModel
-from deltaprop.ensemble.run import Run
-from deltaprop.ensemble.settings import Settings
-from deltaprop.files.reading import expand
+from deltaprop.io.tables.reading import expand
 from deltaprop.reports.subjects import TableSubject
 from deltaprop.reports.trial import Trial, sampled_cases
 from deltaprop.storage.checkpoint import Checkpoint
-from deltaprop.tables.rows import Rows
-from deltaprop.tables.survey import Survey
-from deltaprop.tables.words import quote
+from deltaprop.tabular.rows import Rows
+from deltaprop.tabular.survey import Survey
+from deltaprop.tabular.words import quote
 from deltaprop.terminal import printable
 from deltaprop.writing import check_writable, is_stream
 

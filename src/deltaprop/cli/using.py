@@ -11,10 +11,10 @@ import pyarrow as pa
 from deltaprop.cli.opening import Opened, split_names
 from deltaprop.cli.options import Reading
 from deltaprop.cli.plumbing import say
-from deltaprop.files.output import write_parts
-from deltaprop.files.reading import expand
+from deltaprop.io.tables.output import write_parts
+from deltaprop.io.tables.reading import expand
 from deltaprop.reports.scores import Scorer
-from deltaprop.tables.table import Table
+from deltaprop.tabular.table import Table
 from deltaprop.terminal import printable
 from deltaprop.writing import check_writable
 

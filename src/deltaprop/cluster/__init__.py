@@ -13,7 +13,7 @@ import numpy as np
 
 from deltaprop.extras import require_extra
 from deltaprop.locking import refits
-from deltaprop.tables.rows import Rows
+from deltaprop.tabular.rows import Rows
 
 with require_extra("dask"):
     from dask import delayed

@@ -15,10 +15,10 @@ from deltaprop.cluster import tasks
 from deltaprop.cluster.shards import Shards
 from deltaprop.cluster.waiting import gather
 from deltaprop.engine.layout import Numbers
-from deltaprop.ensemble.fit import Fit
-from deltaprop.ensemble.spill import Records
-from deltaprop.tables.rows import Rows
-from deltaprop.tables.survey import Survey
+from deltaprop.tabular.ensemble.fit import Fit
+from deltaprop.tabular.ensemble.spill import Records
+from deltaprop.tabular.rows import Rows
+from deltaprop.tabular.survey import Survey
 
 WAIT = 15  # seconds, for the scheduler and then for a first worker
 PARTS_IN_A_SHARD = 16

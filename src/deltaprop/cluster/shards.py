@@ -9,9 +9,9 @@ from typing import Any
 from deltaprop.cluster import tasks
 from deltaprop.cluster.waiting import gather
 from deltaprop.engine.examples import Examples
-from deltaprop.ensemble.course import Course, Parts
-from deltaprop.ensemble.member import Member
-from deltaprop.ensemble.spill import Records
+from deltaprop.tabular.ensemble.course import Course, Parts
+from deltaprop.tabular.ensemble.member import Member
+from deltaprop.tabular.ensemble.spill import Records
 
 
 class Shards(Parts):

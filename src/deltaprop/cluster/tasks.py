@@ -14,13 +14,13 @@ from distributed import get_worker
 
 from deltaprop.engine.examples import Examples
 from deltaprop.engine.layout import Numbers
-from deltaprop.ensemble.course import subset, teach_each
-from deltaprop.ensemble.fit import Fit
-from deltaprop.ensemble.member import Member
-from deltaprop.ensemble.spill import Records
-from deltaprop.tables.rows import Rows
-from deltaprop.tables.survey import Survey, merged, survey
-from deltaprop.tables.table import Table
+from deltaprop.tabular.ensemble.course import subset, teach_each
+from deltaprop.tabular.ensemble.fit import Fit
+from deltaprop.tabular.ensemble.member import Member
+from deltaprop.tabular.ensemble.spill import Records
+from deltaprop.tabular.rows import Rows
+from deltaprop.tabular.survey import Survey, merged, survey
+from deltaprop.tabular.table import Table
 
 VERSION = version("deltaprop")
 TARGET = "\0target"  # a Dask frame's y, as a column among the others

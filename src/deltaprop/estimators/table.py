@@ -16,16 +16,16 @@ from deltaprop.documents import Document
 from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.engine.examples import LARGEST_COPY
 from deltaprop.engine.layout import Numbers
-from deltaprop.ensemble.fit import Fit
-from deltaprop.ensemble.model import TableModel
-from deltaprop.ensemble.settings import Settings
 from deltaprop.estimators.parameters import keep_parameters, set_parameters
 from deltaprop.locking import refits
 from deltaprop.pickles import Storable
 from deltaprop.storage.tables import pack_table_model, unpack_table_model
-from deltaprop.tables.frames import as_table
-from deltaprop.tables.rows import Rows
-from deltaprop.tables.targets import read_truth
+from deltaprop.tabular.ensemble.fit import Fit
+from deltaprop.tabular.ensemble.model import TableModel
+from deltaprop.tabular.ensemble.settings import Settings
+from deltaprop.tabular.frames import as_table
+from deltaprop.tabular.rows import Rows
+from deltaprop.tabular.targets import read_truth
 
 PARAMETERS = [field.name for field in fields(Settings)]
 

@@ -8,9 +8,9 @@ from deltaprop.network import Network
 from deltaprop.rules.activations import Custom
 
 if TYPE_CHECKING:
-    from deltaprop.tables.columns import Column
-    from deltaprop.tables.encoding import Encoder
-    from deltaprop.tables.targets import Scale
+    from deltaprop.tabular.encoder import Encoder
+    from deltaprop.tabular.schema import Column
+    from deltaprop.tabular.targets import Scale
 
 MEANINGS = {  # of a table model's inputs
     "number": "a number; NaN if missing",
@@ -20,7 +20,7 @@ MEANINGS = {  # of a table model's inputs
 
 
 def meaning(column: "Column") -> str:
-    from deltaprop.tables.durations import COUNTED_IN
+    from deltaprop.tabular.durations import COUNTED_IN
 
     unit = COUNTED_IN.get(column.unit or "", column.unit)
     return MEANINGS[column.kind].replace(";", f", in {unit!a};" if unit else ";")
@@ -39,7 +39,7 @@ class Blueprint:
     def of(cls, model: Any) -> "Blueprint":
         if isinstance(model, Network):
             return cls("Network", [_exportable(model)])
-        from deltaprop.ensemble.model import TableModel, unwrapped  # these import pandas
+        from deltaprop.tabular.ensemble.model import TableModel, unwrapped  # these import pandas
 
         if isinstance(model := unwrapped(model), TableModel):
             models = [_exportable(network) for network in model.networks]

@@ -7,8 +7,8 @@ import numpy as np
 from deltaprop.exporters import c_text as c
 from deltaprop.exporters.blueprint import meaning
 from deltaprop.rules.rule import Real
-from deltaprop.tables.encoding import Encoder, Squash
-from deltaprop.tables.sides import side_of
+from deltaprop.tabular.calendar import side_of
+from deltaprop.tabular.encoder import Encoder, Squash
 
 CELLS = "const double *numbers, const char *const *categories"
 POLYLINE = """\

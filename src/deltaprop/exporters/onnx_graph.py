@@ -18,7 +18,7 @@ with require_extra("onnx"):
     from onnx import helper, numpy_helper
 
 if TYPE_CHECKING:
-    from deltaprop.tables.encoding import Encoder, Polyline
+    from deltaprop.tabular.encoder import Encoder, Polyline
 
 OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8
 LARGEST = 2**31 - 2**20  # bytes: protobuf's limit
@@ -108,8 +108,8 @@ def _described(name: str, dtype: Any, shape: Sequence[int]) -> Any:
 
 
 def _encode(graph: Graph, encoder: "Encoder") -> str:
-    from deltaprop.tables.encoding import Squash
-    from deltaprop.tables.sides import side_of
+    from deltaprop.tabular.calendar import side_of
+    from deltaprop.tabular.encoder import Squash
 
     values = {}
     for name in encoder.used():

@@ -7,8 +7,8 @@ import numpy as np
 from plotly import graph_objects as go
 
 from deltaprop.diagram import NEGATIVE, POSITIVE
-from deltaprop.ensemble.model import Curves
 from deltaprop.figures.style import GUIDE, Figure, styled
+from deltaprop.tabular.ensemble.model import Curves
 from deltaprop.training import History
 
 MOST_POINTS = 2_000

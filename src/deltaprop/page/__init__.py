@@ -13,7 +13,7 @@ from deltaprop.reports.diagnosis import beats_baseline, diagnose
 from deltaprop.reports.scores import Score, figure
 from deltaprop.reports.subjects import TableSubject
 from deltaprop.reports.trial import Trial
-from deltaprop.tables.words import quote
+from deltaprop.tabular.words import quote
 from deltaprop.training import History
 from deltaprop.writing import Location, atomically
 

@@ -10,8 +10,8 @@ from deltaprop.engine.layout import Numbers
 from deltaprop.reports.scores import surprises
 from deltaprop.reports.subjects import TableSubject
 from deltaprop.reports.trial import Trial
-from deltaprop.tables.counters import togetherness
-from deltaprop.tables.words import listing
+from deltaprop.tabular.counters import togetherness
+from deltaprop.tabular.words import listing
 
 LEAST_GAIN = 0.01  # of the baseline's log loss or squared error, below which nothing was learned
 WIDEST_GAP = 0.2  # of the baseline's squared error, between rows that it learned from and others

@@ -8,7 +8,7 @@ import numpy as np
 
 from deltaprop.engine.layout import Numbers
 from deltaprop.reports.subjects import Cases, Subject
-from deltaprop.tables.words import quote
+from deltaprop.tabular.words import quote
 
 LEAST_PROBABILITY = 1e-15
 

@@ -9,17 +9,17 @@ import numpy as np
 from deltaprop import checks
 from deltaprop.engine.embedding import WIDTH
 from deltaprop.engine.layout import Numbers
-from deltaprop.ensemble.model import TableModel, unwrapped
 from deltaprop.network import Network
 from deltaprop.rules.activations import Softmax, Threshold
 from deltaprop.rules.losses import CrossEntropy
-from deltaprop.tables.columns import ANY_NUMBER, Hints, Interpreter
-from deltaprop.tables.encoding import IS_MISSING
-from deltaprop.tables.frames import as_table
-from deltaprop.tables.rows import Rows
-from deltaprop.tables.table import Table
-from deltaprop.tables.targets import read_truth
-from deltaprop.tables.words import quote
+from deltaprop.tabular.encoder import IS_MISSING
+from deltaprop.tabular.ensemble.model import TableModel, unwrapped
+from deltaprop.tabular.frames import as_table
+from deltaprop.tabular.rows import Rows
+from deltaprop.tabular.schema import ANY_NUMBER, Hints, Interpreter
+from deltaprop.tabular.table import Table
+from deltaprop.tabular.targets import read_truth
+from deltaprop.tabular.words import quote
 
 
 class Cases(NamedTuple):

@@ -11,8 +11,8 @@ from deltaprop.reports.scores import Score, Scorer, surprises
 from deltaprop.reports.shuffling import Shuffler, work_for_a_row
 from deltaprop.reports.subjects import Cases, Subject, as_subject
 from deltaprop.rules.activations import Activation, slopes
-from deltaprop.tables.frames import as_table
-from deltaprop.tables.table import some_rows
+from deltaprop.tabular.frames import as_table
+from deltaprop.tabular.table import some_rows
 
 MOST_ROWS, MOST_CELLS = 50_000, 20_000_000  # beyond either, a sample is tried
 SHUFFLING_WORK = 5e10  # multiply-adds, for all columns together

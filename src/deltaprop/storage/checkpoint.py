@@ -8,10 +8,10 @@ from pathlib import Path
 
 from deltaprop.documents import Document, ModelFileError
 from deltaprop.documents.values import Packer, Unpacker
-from deltaprop.ensemble.model import Curves
-from deltaprop.ensemble.run import Run
 from deltaprop.network_document import fill, pack_learner, unpack_learner
 from deltaprop.storage import container
+from deltaprop.tabular.ensemble.model import Curves
+from deltaprop.tabular.ensemble.run import Run
 from deltaprop.writing import content_of
 
 log = logging.getLogger(__name__)

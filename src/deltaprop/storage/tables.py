@@ -8,15 +8,15 @@ import numpy as np
 
 from deltaprop.documents import Document, require
 from deltaprop.documents.values import Packer, Unpacker
-from deltaprop.ensemble.model import Curves, TableModel
-from deltaprop.ensemble.settings import Settings
 from deltaprop.network import Network
 from deltaprop.rules.rule import FINITE, POSITIVE, whole_number
-from deltaprop.tables.categories import Vocabulary
-from deltaprop.tables.columns import Column, Hints
-from deltaprop.tables.encoding import Encoder, Input, Polyline, Squash
-from deltaprop.tables.sides import calendar
-from deltaprop.tables.targets import Scale
+from deltaprop.tabular.calendar import calendar
+from deltaprop.tabular.categories import Vocabulary
+from deltaprop.tabular.encoder import Encoder, Input, Polyline, Squash
+from deltaprop.tabular.ensemble.model import Curves, TableModel
+from deltaprop.tabular.ensemble.settings import Settings
+from deltaprop.tabular.schema import Column, Hints
+from deltaprop.tabular.targets import Scale
 
 
 def pack_table_model(model: TableModel, packer: Packer) -> Document:

@@ -1,0 +1,207 @@
+"""Delimited text, a block of lines at a time.
+
+The standard library's reader says what the cells are, and on which line. A block with nothing
+unusual in it goes to Arrow's, which gives the same cells ten times sooner.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain, islice, tee
+from typing import Any, TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from deltaprop.engine.layout import Numbers
+from deltaprop.io.tables.header import (
+    HEAD,
+    Heading,
+    Options,
+    Record,
+    find_heading,
+    log,
+    usual_width,
+)
+from deltaprop.tabular.table import Table, by_name
+from deltaprop.tabular.text import flags
+from deltaprop.tabular.words import quote
+
+BLOCK = 2**23  # characters; no line may be longer
+WIDE = 5  # columns
+SEPARATORS = "\t;|,"
+NOT_DECIMAL_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
+SPELLED_OUT = {"tab": "\t", r"\t": "\t", "space": " "}
+
+
+def read_delimited(text: TextIO, options: Options) -> Iterator[Table]:
+    csv.field_size_limit(BLOCK)
+    block = _next_block(text).removeprefix("\ufeff")
+    lines = list(islice(io.StringIO(block), HEAD + (options.header or 0)))
+    given = options.separator or ""
+    separator = SPELLED_OUT.get(given, given) or _sniff(lines, options)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\n\r':
+        raise ValueError(
+            f"The separator must be one character, 'tab' or 'space', not {quote(separator)}."
+        )
+    from_r = separator.isspace() or block.startswith('"')
+    heading = find_heading(_head(lines, separator, options), options, row_names=from_r)
+    done = heading.last_line
+    block = block[sum(map(len, lines[:done])) :]
+    with ThreadPoolExecutor(1) as helper:
+        while block := block or _next_block(text):
+            cutter = _Cutter(separator, heading, options, done)
+            attempt = helper.submit(cutter.quickly, block)
+            following = _next_block(text)
+            if not (cut := attempt.result()):
+                rest = io.StringIO(following)
+                cut = cutter.carefully(block, chain(rest, text))
+                following = rest.read()
+            columns, places, done = cut
+            block = following
+            table = Table(by_name(heading.names, columns), places, "line {}".format, heading.named)
+            yield _without_blank_rows(table)
+
+
+def _next_block(text: TextIO) -> str:
+    block, rest = text.read(BLOCK), text.readline(BLOCK)
+    if len(rest) == BLOCK:
+        raise ValueError(f"A line is over {BLOCK:,} characters long. Is this a table?")
+    return block + rest
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    if separator == " ":  # columns that are lined up, by any mix of spaces and tabs
+        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _head(lines: list[str], separator: str, options: Options) -> list[Record]:
+    reader = _reader(lines, separator)
+    records = []
+    line = 1
+    with suppress(csv.Error):  # it will be met again, among the rows
+        for cells in reader:
+            if Record(line, cells).filled() and line not in options.skip:
+                records.append(Record(line, cells, reader.line_num + 1 - line))
+            line = reader.line_num + 1
+    return records
+
+
+def _sniff(lines: list[str], options: Options) -> str:
+    def fit(separator: str) -> tuple[float, int]:
+        """The share of lines that have the usual number of cells, and that number."""
+        records = [r for r in _head(lines, separator, options) if r.line >= (options.header or 0)]
+        width = usual_width(records) if records else 1
+        fits = [len(r.fitted(width).cells) == width for r in records]
+        if width == 1 or (separator == " " and width == 2 and not fits[0]):  # such as full names
+            return 0, 1
+        return float(np.mean(fits)), width
+
+    scores = {separator: fit(separator) for separator in SEPARATORS}
+    if not any(NOT_DECIMAL_COMMA.search(line) for line in lines):
+        only_name = len(lines) > 1 and "," not in lines[0] and scores[","][1] == 2
+        scores[","] = (0 if only_name else scores[","][0], 1)  # it loses any tie
+    best = max(scores, key=scores.__getitem__)
+    if scores[best][0] < 0.2 and fit(" ")[0] > 0.9:
+        return " "
+    return best if scores[best][0] else ";"  # one column, which may have decimal commas
+
+
+class _Cutter:
+    """Each way gives the columns, each row's line, and the last line that was read."""
+
+    def __init__(self, separator: str, heading: Heading, options: Options, done: int) -> None:
+        self.separator = separator
+        self.width = len(heading.names)
+        self.done = done
+        self.skip = options.skip
+
+    def quickly(self, block: str) -> tuple[list[Any], Numbers, int] | None:
+        data = block.encode()
+        count = np.count_nonzero(np.frombuffer(data, np.uint8) == 10) + (data[-1] != 10)
+        lines = np.arange(self.done + 1, self.done + 1 + count)
+        if self.separator == " " or any(lines[0] <= line <= lines[-1] for line in self.skip):
+            return None
+        if '"' in block and (block.count('"') % 2 or f'{self.separator} "' in block):
+            return None
+        names = [str(place) for place in range(self.width)]
+        with suppress(pa.ArrowInvalid):
+            cells = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(column_names=names, block_size=BLOCK // 4),
+                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+                ),
+            )
+            if len(cells) == count:  # so no cell spans lines
+                return cells.columns, lines, int(lines[-1])
+        return None
+
+    def carefully(self, block: str, rest: Iterable[str]) -> tuple[list[Any], Numbers, int]:
+        """A quoted cell may run on past the block's end."""
+        lines = io.StringIO(block).readlines()
+        ahead, behind = tee(chain(lines, rest))
+        reader = _reader(ahead, self.separator)
+        records = []
+        line = self.done + 1
+        try:
+            while reader.line_num < len(lines):
+                record = Record(line, next(reader)).fitted(self.width)
+                line = self.done + reader.line_num + 1
+                if len(own := list(islice(behind, line - record.line))) > 1:
+                    self._check_quotes(record, own)
+                if record.line in self.skip:
+                    continue
+                if len(record.cells) == self.width:
+                    records.append(record)
+                elif record.filled():
+                    raise self._misfit(record)
+        except csv.Error:
+            raise _unclosed(line) from None
+        by_column = list(zip(*(record.cells for record in records), strict=True))
+        columns = [pa.chunked_array([c], pa.string()) for c in by_column or [()] * self.width]
+        return columns, np.array([record.line for record in records], np.int64), line - 1
+
+    def _check_quotes(self, record: Record, lines: list[str]) -> None:
+        """A stray quote would swallow the rows below it as one cell."""
+        try:
+            next(_reader(lines, self.separator, strict=True))
+        except csv.Error:
+            raise _unclosed(record.line) from None
+        if any(line.count(self.separator) != self.width - 1 for line in lines):
+            return
+        # Each line is a whole row by itself. In a narrow table, real text now and then is so too.
+        found = f"A cell in quotes spans lines {record.line} to {record.line + len(lines) - 1}"
+        is_ditto = '"' in lines[0].rstrip("\n").split(self.separator) and self.width > 2
+        if is_ditto or self.width >= WIDE:
+            raise ValueError(f'{found}, which look like rows of their own. Mend the quotes (").')
+        log.info(f"{found}, so they are one row. If not, mend the quotes.", extra={"once": "spans"})
+
+    def _misfit(self, record: Record) -> ValueError:
+        return ValueError(
+            f"Line {record.line} has {len(record.cells)} cell(s), but the table has {self.width} "
+            f"columns: {quote(self.separator.join(record.cells))}. Mend it, or leave it out with "
+            f"--skip {record.line}."
+        )
+
+
+def _unclosed(line: int) -> ValueError:
+    return ValueError(f'A quote (") on line {line} is not closed, so it takes in the rows below.')
+
+
+def _without_blank_rows(table: Table) -> Table:
+    blank = np.ones(len(table), bool)
+    for cells in table.columns.values():
+        blank &= flags(pc.equal(pc.utf8_trim_whitespace(cells), ""))
+        if not blank.any():
+            return table
+    for row in np.flatnonzero(blank[:-1] & ~blank[1:])[:1]:
+        log.info(f"Blank rows, such as {table.where(row)}, are left out.", extra={"once": "blank"})
+    return table.take(np.flatnonzero(~blank))

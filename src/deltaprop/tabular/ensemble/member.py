@@ -1,0 +1,67 @@
+"""One network of an ensemble, while it is being trained."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deltaprop import building, training
+from deltaprop.engine.examples import Examples
+from deltaprop.engine.layout import Model
+from deltaprop.engine.learner import Learner, Method
+from deltaprop.tabular.ensemble.recipe import Recipe
+
+
+class Member(training.Supervisor):
+    """It learns at a steady rate. What predicts is a running average of its weights, in which the
+    steps' noise cancels, so that it is ready whenever training stops."""
+
+    def __init__(self, recipe: Recipe, seed: int) -> None:
+        random = np.random.default_rng(seed)
+        live = recipe.model()
+        building.randomise(live, random)
+        self.recipe = recipe
+        self.seed = int(random.integers(2**62))
+        self.learner = Learner(live, recipe.optimizer)
+        self.converged = False
+        self.average, self.best = recipe.model(), recipe.model()
+        self.watches_each_epoch = bool(recipe.averaging)
+
+    def start_from(self, model: Model) -> None:
+        self.learner.model.parameters.flat[:] = model.parameters.flat
+
+    def learn(self, examples: Examples, passes: int, threads: int) -> None:
+        if not self.converged:
+            method = Method(self.recipe.batch_size, shuffle=True, seed=self.seed, threads=threads)
+            target = self.recipe.target_error
+            history = training.train(self.learner, examples, method, passes, self, target)
+            self.converged = history.converged
+        if self.converged:  # and these are the weights that did
+            self._blend(1)
+
+    def after(self, history: training.History) -> None:
+        self._blend(1 / (1 + self.recipe.averaging * (self.learner.epochs - 1)))
+
+    def combine(self, copies: Sequence["Member"]) -> None:
+        """Become the mean of copies of this member that have learned apart."""
+        own, first = self.learner, copies[0].learner
+        every = [
+            (m.learner.model.parameters, m.learner.memory, m.average.parameters)
+            for m in (self, *copies)
+        ]
+        for planes, *theirs in zip(*every, strict=True):
+            planes.flat[:] = np.mean([each.flat for each in theirs], axis=0)
+        own.steps = first.steps
+        own.epochs = first.epochs
+        own.first_error = first.first_error
+        self.converged = all(each.converged for each in copies)
+
+    def keep(self) -> None:
+        self.best.parameters.flat[:] = self.average.parameters.flat
+
+    def models(self) -> dict[str, Model]:
+        return {"live": self.learner.model, "average": self.average, "best": self.best}
+
+    def _blend(self, share: float) -> None:
+        average = self.average.parameters.flat
+        average *= 1 - share
+        average += share * self.learner.model.parameters.flat

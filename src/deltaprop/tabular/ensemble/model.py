@@ -1,0 +1,96 @@
+"""A fitted table model. The Table estimators wrap one; the commands use it as it is, and so need
+not wait for scikit-learn to be imported."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from deltaprop.engine.layout import Numbers
+from deltaprop.network import Network
+from deltaprop.tabular.encoder import Encoder
+from deltaprop.tabular.ensemble.settings import Settings
+from deltaprop.tabular.schema import Column
+from deltaprop.tabular.table import Table
+from deltaprop.tabular.targets import Scale
+
+
+@dataclass
+class Curves:
+    """After each round. Errors are mean squared ones, of probabilities or standardised targets."""
+
+    epochs: list[float] = field(default_factory=list)
+    errors: list[float] = field(default_factory=list)
+    """The first member's, on rows that it learns from."""
+    validation_errors: list[float] = field(default_factory=list)
+    """The members' mean, each on its own fold. Empty without folds."""
+    best: int = -1
+    """The round whose weights were kept."""
+    converged: bool = False
+    """Whether `target_error` was reached."""
+
+
+@dataclass(frozen=True)
+class TableModel:
+    """It has either `classes`, or the `scale` of a target that is a number."""
+
+    settings: Settings
+    encoder: Encoder
+    target_name: str | None
+    classes: Numbers | None
+    scale: Scale | None
+    spelling: Column  # of a target that is a number
+    networks: list[Network] = field(default_factory=list)
+    curves: Curves = field(default_factory=Curves)
+    unlabelled: int = 0  # rows that were left out for want of a target
+
+    @property
+    def kind(self) -> str:
+        return "TableRegressor" if self.classes is None else "TableClassifier"
+
+    def outputs(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
+
+    def encode(self, table: Table) -> Numbers:
+        """The networks' inputs."""
+        self._require_width(table)
+        return self.encoder.encode(table, self.settings.hints())
+
+    def targets(self, truth: Numbers) -> Numbers:
+        """Classes' places, or values, as the networks take them."""
+        if self.scale is None:
+            return truth
+        return self.scale.standardise(truth).astype(np.float32).reshape(-1, 1)
+
+    def answers(self, inputs: Numbers) -> Numbers:
+        """[row, class] probabilities, or a column of values in the target's units."""
+        rows = np.ascontiguousarray(inputs)
+        threads = self.settings.threads()
+        return self.combine(network.predict(rows, threads) for network in self.networks)
+
+    def combine(self, outputs: Iterable[Numbers]) -> Numbers:
+        """The answers, from each network's outputs."""
+        mean: Any = sum(each.astype(np.float64) for each in outputs) / len(self.networks)
+        if self.scale is None:
+            return np.asarray(mean / mean.sum(axis=1, keepdims=True))
+        return np.asarray(self.scale.restore(mean))
+
+    def predict(self, table: Table) -> Numbers:
+        self._require_width(table)
+        parts = self.encoder.encode_parts(table, self.settings.hints())
+        return np.concatenate([np.empty((0, self.outputs())), *map(self.answers, parts)])
+
+    def _require_width(self, table: Table) -> None:
+        """Without names on both sides, columns are matched by position."""
+        given = len(table.columns)
+        needed = len(self.encoder.columns)
+        if given != needed and not (table.named and self.encoder.named):
+            raise ValueError(
+                f"X has {given} features, but {self.kind} is expecting {needed} features as input."
+            )
+
+
+def unwrapped(model: Any) -> Any:
+    """A Table estimator's `TableModel`, or any other model as it is."""
+    return model._table_model() if hasattr(type(model), "_table_model") else model

@@ -1,0 +1,82 @@
+"""An ensemble's training from start to end: rounds of learning, each judged on held-out rows."""
+
+import math
+
+import numpy as np
+
+from deltaprop.engine.examples import Examples
+from deltaprop.engine.layout import Model, Numbers
+from deltaprop.engine.reader import Reader
+from deltaprop.tabular.ensemble.calibration import calibrate
+from deltaprop.tabular.ensemble.course import PART_ROWS, Course
+from deltaprop.tabular.ensemble.member import Member
+from deltaprop.tabular.ensemble.model import Curves
+from deltaprop.tabular.ensemble.recipe import Recipe
+
+TOLERANCE = 0.01  # later weights that are this near the best are preferred: averaging suits them
+PATIENCE = 2  # stop at this many times the length that gave the lowest error
+EARLIEST_STOP = 200  # steps
+
+
+class Run:
+    def __init__(self, recipe: Recipe, course: Course, seed: int) -> None:
+        self.recipe = recipe
+        self.course = course
+        self.curves = Curves()
+        self.members = [Member(recipe, seed + rank) for rank in range(recipe.members)]
+        self.turns = 0  # each takes the members once through one part
+        self._readers = [Reader(member.average) for member in self.members]
+
+    def finished(self) -> bool:
+        epochs, errors = self.curves.epochs, self.curves.validation_errors
+        turns_in_an_epoch = self.course.turns_in_an_epoch
+        if self.curves.converged or self.turns >= self.recipe.epochs * turns_in_an_epoch:
+            return True
+        steps = self.members[0].learner.steps
+        if not errors or steps < EARLIEST_STOP or self.recipe.target_error > -math.inf:
+            return False
+        best = epochs[np.argmin(errors)]
+        return epochs[-1] > max(PATIENCE * best + 3 / turns_in_an_epoch, 1)
+
+    def advance(self) -> None:
+        """One round. On a small table rounds grow longer, to spend less time between them."""
+        course, curves = self.course, self.curves
+        left = self.recipe.epochs * course.turns_in_an_epoch - self.turns
+        passes = max(min(1 + self.turns // 8, PART_ROWS // course.parts.rows, left), 1)
+        course.teach(self.members, self.turns, passes if course.turns_in_an_epoch == 1 else 1)
+        self.turns = max(member.learner.epochs for member in self.members)
+        curves.epochs.append(self.turns / course.turns_in_an_epoch)
+        curves.errors.append(self._error(0, course.known))
+        curves.converged = all(member.converged for member in self.members)
+        errors = curves.validation_errors
+        if course.folds:
+            errors.append(float(np.mean([self._error(*each) for each in enumerate(course.folds)])))
+        if curves.converged or not errors or errors[-1] <= (1 + TOLERANCE) * min(errors):
+            curves.best = len(curves.epochs) - 1
+            for member in self.members:
+                member.keep()
+
+    def models(self) -> list[Model]:
+        """End the run, and give the members at their best."""
+        models = [member.best for member in self.members]
+        folds = self.course.folds
+        if folds and folds[0].labelled():
+            pairs = zip(models, folds, strict=True)
+            calibrate(models, [_outputs(Reader(model), fold) for model, fold in pairs], folds)
+        return models
+
+    def _error(self, rank: int, examples: Examples) -> float:
+        misses = _outputs(self._readers[rank], examples)
+        if examples.labelled():
+            smoothing = self.recipe.smoothing
+            misses = np.clip((misses - smoothing / misses.shape[1]) / (1 - smoothing), 0, 1)
+            misses[np.arange(len(misses)), examples.targets] -= 1
+        else:
+            misses -= examples.targets
+        return float(np.average(np.einsum("ij,ij->i", misses, misses), weights=examples.weights))
+
+
+def _outputs(reader: Reader, examples: Examples) -> Numbers:
+    outputs = reader.outputs(examples.inputs, len(reader.model.activations))
+    assert outputs is not None
+    return outputs

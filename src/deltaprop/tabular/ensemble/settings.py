@@ -1,0 +1,80 @@
+"""What a user asks of a table model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from deltaprop import building
+from deltaprop.engine import host
+from deltaprop.rules.optimizers import SGD
+from deltaprop.rules.rule import NOT_NEGATIVE, POSITIVE, whole_number
+from deltaprop.tabular.schema import Hints
+from deltaprop.tabular.table import Table
+
+OPTIMIZERS = ("sgd", "adam", "rprop")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The Table estimators' parameters, which `TableClassifier` describes."""
+
+    effort: float = 1.0
+    columns: dict[Any, str] | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    hidden_layer_sizes: Any = None
+    activation: Any = "relu"
+    optimizer: str | None = None
+    rate: float | None = None
+    momentum: float | None = None
+    batch_size: int | None = None
+    epochs: int | None = None
+    target_error: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool = False
+    class_weight: dict[Any, float] | str | None = None
+
+    def check(self) -> None:
+        POSITIVE.check("effort", self.effort)
+        if self.optimizer not in (None, *OPTIMIZERS):
+            names = ", ".join(OPTIMIZERS)
+            raise ValueError(f"optimizer must be one of {names}, not {self.optimizer!r}")
+        if self.momentum is not None and self.textbook() != "sgd":
+            raise ValueError("momentum is for the optimizer 'sgd'")
+        for name in ("batch_size", "epochs"):
+            if getattr(self, name) is not None:
+                whole_number(name, getattr(self, name))
+        if self.rate is not None:
+            POSITIVE.check("rate", self.rate)
+        if self.target_error is not None:
+            NOT_NEGATIVE.check("target_error", self.target_error)
+        # Each of these refuses what it cannot use.
+        SGD(momentum=self.momentum or 0)
+        sizes = (1, *self.hidden(1), 1)
+        building.build_model(sizes, self.activation, "linear", None, True, "float32")
+        self.hints()
+
+    def hidden(self, units: int) -> tuple[int, ...]:
+        """The hidden layers' sizes: by default two of so many units."""
+        sizes: Any = (units, units) if self.hidden_layer_sizes is None else self.hidden_layer_sizes
+        return tuple(sizes) if hasattr(sizes, "__iter__") else (sizes,)
+
+    def textbook(self) -> str | None:
+        """The optimizer that was named, or implied by momentum. It replaces the whole recipe."""
+        return self.optimizer or (None if self.momentum is None else "sgd")
+
+    def hints(self, table: Table | None = None) -> Hints:
+        """A column may be given by its position, if the table is at hand."""
+        if not isinstance(self.columns, dict | None):
+            example = {"zip": "category"}
+            raise TypeError(f"columns must be a dict such as {example}, not {self.columns!r}")
+        names = dict(enumerate(table.columns if table else ()))
+        kinds = {
+            str(name) if str(name) in names.values() else names.get(name, str(name)): kind
+            for name, kind in (self.columns or {}).items()
+        }
+        return Hints(kinds, self.decimal, self.date_order)
+
+    def threads(self) -> int | None:
+        return host.threads_for(self.n_jobs)

@@ -1,0 +1,140 @@
+"""What the readers of numbers, dates and categories share."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from deltaprop.engine.layout import Numbers
+from deltaprop.tabular.table import Cells, seconds_of, some_rows
+
+MISSING = (
+    *("", "?", "-", "--", "."),
+    *("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "missing"),
+)
+_MISSING = pa.array(MISSING)
+SAMPLE = 256  # cells, from which a column's spelling is first judged
+
+Way = TypeVar("Way")
+
+
+class CellError(ValueError):
+    """A cell that cannot be read. Whoever catches it knows the column, and what to call the row."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(row, problem)
+        self.row, self.problem = row, problem
+
+
+class Texts(NamedTuple):
+    """A column as its distinct texts, so that each is read once. They are in order of first use."""
+
+    distinct: Any  # an Arrow array
+    codes: Numbers  # each row's place in it
+
+    def counts(self) -> Numbers:
+        return np.bincount(self.codes, minlength=len(self.distinct))
+
+    def first_row(self, marked: Numbers) -> int:
+        """The first row that holds one of the marked texts."""
+        return int(marked[self.codes].argmax())
+
+    def tidied(self) -> "Texts":
+        """In lower case, with single spaces between words and none around them."""
+        plain = pc.utf8_lower(pc.utf8_normalize(self.distinct, "NFKC"))
+        spaced = pc.replace_substring_regex(plain, r"[\s\x00]+", " ")
+        return Texts(pc.utf8_trim(spaced, " "), self.codes)
+
+    def present(self) -> Numbers:
+        """Which tidied texts do not stand for a missing value."""
+        return ~flags(pc.is_in(self.distinct, _MISSING))
+
+
+def as_text(cells: Cells) -> Any:
+    array = pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
+    if pa.types.is_duration(array.type):
+        return as_text(seconds_of(array))
+    if pa.types.is_dictionary(array.type) and pa.types.is_string_view(array.type.value_type):
+        array = array.cast(pa.dictionary(array.type.index_type, pa.large_string()))
+    try:
+        return array if pa.types.is_string(array.type) else array.cast(pa.large_string())
+    except pa.ArrowException:  # such as lists, and bytes that are not text
+        texts = [None if cell is None else str(cell) for cell in array.to_pylist()]
+        return pa.array(texts, pa.string())
+
+
+def texts_of(cells: Cells) -> Texts:
+    texts = as_text(cells)
+    encoded = pc.dictionary_encode(texts.fill_null("") if texts.null_count else texts)
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    return Texts(encoded.dictionary, encoded.indices.to_numpy())
+
+
+def sample_of(cells: Cells) -> Texts:
+    """The tidied texts of some rows from all over a column."""
+    if len(cells) > SAMPLE:
+        cells = as_text(cells).take(some_rows(len(cells), SAMPLE))
+    return texts_of(cells).tidied()
+
+
+def parsed(texts: Any, kind: Any) -> Any:
+    """By Arrow's own parser. It goes on to the last cell before it fails, so a few go first."""
+    if len(texts) > SAMPLE:
+        texts[:SAMPLE].cast(kind)
+    return texts.cast(kind)
+
+
+def flags(booleans: Any) -> Numbers:
+    return np.asarray(booleans.fill_null(False) if booleans.null_count else booleans)
+
+
+def matches(texts: Any, pattern: str) -> Numbers:
+    return flags(pc.match_substring_regex(texts, pattern))
+
+
+def numbers_in(texts: Any) -> Numbers:
+    """The numbers that a pattern has captured: 0 for an empty part, and NaN without a match."""
+    plain = pc.ascii_lpad(pc.replace_substring(texts, ",", "."), 1, "0")
+    return np.asarray(plain.cast(pa.float64()))
+
+
+def choose(
+    texts: Texts,
+    readings: dict[Way, Numbers],
+    given: Way | None,
+    doubt: str,
+    likely: Callable[[], Way | None] = lambda: None,
+) -> tuple[Numbers, Way | None]:
+    """Choose among ways to read a column, each of which gives NaN for what it cannot read.
+
+    Where any text could be read in two ways with different results, a `given` way holds. Otherwise
+    the way that reads most rows wins, then the `likely` one. Returns each text's value and the way,
+    which is None if it makes no difference.
+    """
+
+    def differing(ways: Iterable[Way]) -> Numbers:
+        values = [readings[way] for way in ways]
+        return np.asarray(np.fmin.reduce(values) < np.fmax.reduce(values))
+
+    if given is not None and differing(readings).any():
+        return readings[given], given
+    counts = texts.counts()
+    read = {way: counts[~np.isnan(values)].sum() for way, values in readings.items()}
+    best = [way for way in readings if read[way] == max(read.values())]
+    if not differing(best).any():
+        return readings[best[0]], None if len(best) == len(readings) else best[0]
+    if (way := likely()) is None:
+        raise CellError(texts.first_row(differing(best)), doubt)
+    return readings[way], way
+
+
+def for_each_row(texts: Texts, values: Numbers, problem: str) -> Numbers:
+    """Give each row its text's value, or refuse the first that has none and is not missing."""
+    stray = ~np.isfinite(values) & texts.present()
+    if stray.any():
+        raise CellError(texts.first_row(stray), problem)
+    by_row: Numbers = values[texts.codes]
+    return by_row
