@@ -17,6 +17,10 @@ from deltaprop.io.tables.reading import expand
 from deltaprop.reports.subjects import TableSubject
 from deltaprop.reports.trial import Trial, sampled_cases
 from deltaprop.storage.checkpoint import Checkpoint
+from deltaprop.tabular.ensemble.fit import Fit
+from deltaprop.tabular.ensemble.model import TableModel
+from deltaprop.tabular.ensemble.run import Run
+from deltaprop.tabular.ensemble.settings import Settings
 from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.survey import Survey
 from deltaprop.tabular.words import quote
