@@ -13,6 +13,7 @@ from benchmarks import (
     prediction,
     resources,
     scale,
+    timing,
     training,
 )
 
@@ -59,6 +60,7 @@ def main():
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(unknown)}")
     warnings.simplefilter("ignore")
+    print(timing.blas())
     for part in options.parts or PARTS:
         text = PARTS[part](options)
         print(f"\n## {part}\n\n{text}", flush=True)

@@ -81,7 +81,7 @@ def fits(options):
     rows = [
         [name, *row, target] for (name, row), target in zip(cells.items(), targets, strict=True)
     ]
-    return timing.table([*header, "Target"], rows)
+    return timing.table([*header, "Target"], rows) + f"\n\n{timing.blas()}"
 
 
 def single_rows(options):

@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 REST = 0.15  # seconds for the last contender's idle threads to stop spinning
 
@@ -58,6 +59,16 @@ def matrix_product_peak():
     """This machine's float32 GFLOP/s: BLAS's best on large square matrices."""
     square = np.ones((2048, 2048), np.float32)
     return 2 * len(square) ** 3 / min(seconds(lambda: square @ square) for _ in range(15)) / 1e9
+
+
+def blas():
+    """Which BLAS scikit-learn's products ran on, as a sentence."""
+    found = {
+        f"{library['internal_api']} {library['version']} ({library.get('architecture')} kernel)"
+        for library in threadpool_info()
+        if library["user_api"] == "blas" and "numpy" in library["filepath"]
+    }
+    return f"NumPy's BLAS was {', '.join(found) or 'not identified'}."
 
 
 def table(header, rows):

@@ -143,3 +143,32 @@ def test_weights_that_are_not_finite():
 def test_settings(make, message):
     with pytest.raises((ValueError, TypeError, MemoryError), match=message):
         make()
+
+
+def hide_one(array):
+    mask = np.zeros(np.shape(array), bool)
+    mask[2] = True
+    return np.ma.array(array, mask=mask)
+
+
+@pytest.mark.parametrize("form", [hide_one, lambda array: list(hide_one(array[:, np.newaxis]))])
+@pytest.mark.parametrize("which", ["y", "sample_weight"])
+@pytest.mark.parametrize("kind", ["Network", "MLPClassifier", "MLPRegressor"])
+def test_what_is_masked_is_missing(blobs, kind, which, form):
+    X, y = blobs
+    given = {"y": y, "sample_weight": np.ones(len(y))}
+    if kind == "Network":
+        net = dp.Network([8, 3], output="softmax")
+        methods, predict = [net.train, net.error], net.predict
+    else:
+        mlp = getattr(dp, kind)()
+        mlp.partial_fit(X, y, **{"classes": [0, 1, 2]} if "Class" in kind else {})
+        methods, predict = [mlp.fit, mlp.partial_fit, mlp.score], mlp.predict
+    given[which] = form(given[which])
+    for method in methods:
+        with pytest.raises(ValueError, match=r"row 2|shape"):
+            method(X, given["y"], sample_weight=given["sample_weight"])
+    for rows in (hide_one(X), list(hide_one(X))):
+        with pytest.raises(ValueError, match="row 2"):
+            predict(rows)
+    assert (predict(np.ma.array(X)) == predict(X)).all()

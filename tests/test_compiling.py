@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import deltaprop as dp
 
 PREDICT = """
@@ -68,3 +70,68 @@ for sizes in [5, 4], [16, 70, 50, 26], [784, 300, 10], [9, 1100, 900, 3], [3, 4,
 print("numba" in sys.modules)
 """
     assert run(TRAIN + others, tmp_path) == ("False", False)
+
+
+def versions(folder):
+    return sorted((folder / "cache" / "deltaprop").iterdir())
+
+
+def test_an_upgrade_under_a_running_process_stores_nothing_stale(tmp_path):
+    rules = copy_package(tmp_path) / "rules" / "activations.py"
+    upgrade = f"""
+import pathlib, deltaprop as dp
+dp.Linear
+rules = pathlib.Path({str(rules)!r})
+rules.write_bytes(rules.read_bytes().replace(b"self.beta * z", b"self.beta * z + 1"))
+"""
+    assert run(upgrade + PREDICT, tmp_path) == ("3.0", True)
+    assert run(PREDICT, tmp_path) == ("4.0", True)
+
+
+def test_a_package_in_a_zip_is_keyed_by_its_source(tmp_path):
+    rules = copy_package(tmp_path / "source") / "rules" / "activations.py"
+    from_zip = f"import sys; sys.path.insert(0, {str(tmp_path / 'app.zip')!r})" + PREDICT
+    for expected in ("3.0", "4.0"):
+        shutil.make_archive(tmp_path / "app", "zip", tmp_path / "source")
+        assert run(from_zip, tmp_path) == (expected, True)
+        rules.write_bytes(rules.read_bytes().replace(b"self.beta * z", b"self.beta * z + 1"))
+    assert run(from_zip, tmp_path) == ("4.0", False)
+
+
+def test_a_users_own_rule_is_never_stale(tmp_path):
+    own = """
+import deltaprop as dp
+for shift in 1, 2:
+    class Shifted(dp.ReLU):
+        def value(self, z):
+            return 0 * z + shift
+    print(dp.Network([1, 1], output=Shifted()).predict([1]).item(), end=" ")
+"""
+    assert run(own, tmp_path)[0] == "1.0 2.0"
+
+
+def test_each_python_has_its_own_folder_and_old_ones_are_pruned(tmp_path):
+    root = tmp_path / "cache" / "deltaprop"
+    for name in ("0" * 16, "notes"):
+        (root / name).mkdir(parents=True)
+        os.utime(root / name, (0, 0))
+    run(PREDICT, tmp_path)
+    other = "import sys, deltaprop.network; sys.implementation.cache_tag = 'cpython-399'"
+    assert run(other + PREDICT, tmp_path) == ("3.0", True)
+    assert len(versions(tmp_path)) == 3 and not (root / ("0" * 16)).exists()
+    (tmp_path / "usual").touch()
+    modes = {path.stat().st_mode for path in root.rglob("dp*")}
+    assert modes == {(tmp_path / "usual").stat().st_mode}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX's users and limits")
+def test_no_home_and_a_full_disk_cost_only_a_compile(tmp_path):
+    homeless = """
+import os, pwd
+for name in "HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR":
+    os.environ.pop(name, None)
+pwd.getpwuid = {}.__getitem__
+"""
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert run(homeless + PREDICT, tmp_path) == run(full + PREDICT, tmp_path) == ("3.0", True)
+    assert not [path for folder in versions(tmp_path) for path in folder.iterdir()]

@@ -17,7 +17,8 @@ def gather(client: Any, futures: list[Any], patience: float = math.inf) -> list[
     deadline, said = time.monotonic() + patience, False
     while True:
         try:
-            wait(futures, timeout=min(CHECK_SECONDS, patience))
+            with client.as_current():
+                wait(futures, timeout=min(CHECK_SECONDS, patience))
             return list(client.gather(futures))
         except TimeoutError:
             if all(future.done() for future in futures):  # a task's own error

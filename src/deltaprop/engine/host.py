@@ -65,7 +65,7 @@ def threads_for(n_jobs: int | None) -> int | None:
     """By scikit-learn's convention: −1 is all cores, and −2 all but one."""
     if n_jobs is None:
         return None
-    return int(n_jobs if n_jobs > 0 else max(cores() + 1 + n_jobs, 1))
+    return max(int(n_jobs if n_jobs > 0 else cores() + 1 + n_jobs), 1)
 
 
 def require_memory(size: int, purpose: str) -> None:

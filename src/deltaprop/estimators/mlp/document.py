@@ -91,6 +91,7 @@ def _require_consistent(mlp: Any, network: Network) -> None:
     output = settings.as_activation(mlp.out_activation_)
     require(getattr(mlp, "n_features_in_", inputs) == inputs, "the inputs do not fit")
     require((mlp.n_outputs_, output) == (outputs, network.activations[-1]), "the outputs differ")
+    require(settings.ALLOWED["n_jobs"].test(mlp.n_jobs), "n_jobs is not a number of threads")
     require(not network._model.embedded, "an MLP has no grids")
     if is_classifier(mlp):
         counts = (1, 2) if outputs == 1 else (outputs,)
