@@ -120,7 +120,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         outputs = mlp._forward(X)
         if mlp._is_multilabel():
             return mlp._binarizer.inverse_transform(outputs)
-        return mlp.classes_[np.minimum(_choices(outputs), len(mlp.classes_) - 1)]
+        return np.asarray(mlp.classes_).take(_choices(outputs), mode="clip")  # it may have one
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy."""
@@ -128,7 +128,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         return float(super().score(X, y, sample_weight))
 
     def predict_proba(self, X: ArrayLike) -> Numbers:
-        outputs = self._pinned()._forward(X)
+        outputs = self._forward(X)
         return np.concatenate((1 - outputs, outputs), axis=1) if outputs.shape[1] == 1 else outputs
 
     def predict_log_proba(self, X: ArrayLike) -> Numbers:

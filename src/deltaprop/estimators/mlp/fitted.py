@@ -168,8 +168,9 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
         return outputs
 
     def _forward(self, X: Any) -> Numbers:
-        network = self.network_
-        return self._outputs(network, self._inputs(network, X), len(network.activations))
+        mlp = self if type(X) is np.ndarray else self._pinned()  # a frame's names are checked too
+        network = mlp.network_
+        return mlp._outputs(network, mlp._inputs(network, X), len(network.activations))
 
 
 def _sizes(coefs: list[Any]) -> tuple[int, ...]:

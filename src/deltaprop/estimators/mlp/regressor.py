@@ -76,7 +76,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         return self._fit(Data(X, y, sample_weight), None, incremental=True)
 
     def predict(self, X: ArrayLike) -> Numbers:
-        outputs = self._pinned()._forward(X)
+        outputs = self._forward(X)
         return outputs.ravel() if outputs.shape[1] == 1 else outputs
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
