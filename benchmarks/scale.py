@@ -14,7 +14,7 @@ import numpy as np
 import deltaprop as dp
 from benchmarks import timing, workloads
 from benchmarks.commands import PROGRAM
-from deltaprop.engine.examples import Examples
+from deltaprop.cpu import Examples
 from deltaprop.tabular.ensemble.fit import Fit
 from deltaprop.tabular.ensemble.run import Run
 from deltaprop.tabular.frames import as_table

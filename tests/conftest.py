@@ -8,8 +8,9 @@ from typer.testing import CliRunner
 
 import deltaprop as dp
 from deltaprop.cli import app
-from deltaprop.engine import host, program
-from deltaprop.engine.sharing import Sharing, Way
+from deltaprop.cpu import program
+from deltaprop.cpu.plan.strategy import Plan, Strategy
+from deltaprop.support.arrays import CACHE_LINE
 
 settings.register_profile(
     "seeded",
@@ -23,31 +24,34 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def compile_only_what_is_run(monkeypatch):
-    monkeypatch.setattr(program, "rehearse", lambda model, task: None)
+    monkeypatch.setattr(program, "precompile", lambda model, task: None)
 
 
 @pytest.fixture
-def force_sharing(monkeypatch):
-    """Make a team share work in a given way, however little that pays."""
+def force_plan(monkeypatch):
+    """Partition the work by given strategies, however little that pays."""
 
-    def force(members, ways, rows_each):
-        def share(model, task):
-            least = (members - 1) * host.CACHE_LINE // model.dtype.itemsize
+    def force(partitions, strategies, rows_each):
+        def choose(model, task):
+            least = (partitions - 1) * CACHE_LINE // model.dtype.itemsize
             depth = task.depth(model)
             chosen = [
-                Way.WEIGHTS if way is Way.UNITS and size <= least else way
-                for way, size in zip(cycle(ways), model.sizes[:depth])
+                Strategy.WEIGHTS if strategy is Strategy.UNITS and size <= least else strategy
+                for strategy, size in zip(cycle(strategies), model.sizes[:depth])
             ]
-            chosen += [Way.EXAMPLES] * (len(model.sizes) - depth)
-            if model.embedded and chosen[0] is Way.UNITS:
-                chosen[0] = Way.WEIGHTS
-            if task.source.nonzeros and chosen[0] is Way.WEIGHTS:
-                chosen[0] = Way.EXAMPLES
+            chosen += [Strategy.EXAMPLES] * (len(model.sizes) - depth)
+            if model.embedded and chosen[0] is Strategy.UNITS:
+                chosen[0] = Strategy.WEIGHTS
+            if task.inputs.nonzeros and chosen[0] is Strategy.WEIGHTS:
+                chosen[0] = Strategy.EXAMPLES
             if not (model.masks and task.steps_by_example()):
-                chosen = [Way.EXAMPLES if way is Way.LISTED else way for way in chosen]
-            return Sharing(members, min(task.batch, rows_each * members), tuple(chosen))
+                chosen = [
+                    Strategy.EXAMPLES if strategy is Strategy.LISTED else strategy
+                    for strategy in chosen
+                ]
+            return Plan(partitions, min(task.batch, rows_each * partitions), tuple(chosen))
 
-        monkeypatch.setattr(program, "share", share)
+        monkeypatch.setattr(program, "choose_plan", choose)
 
     return force
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import deltaprop as dp
-from deltaprop.engine.examples import Examples
+from deltaprop.cpu import Examples
 from deltaprop.reports.shuffling import Shuffler, work_for_a_row
 from deltaprop.tabular.ensemble import calibration
 
@@ -22,7 +22,7 @@ def test_calibration_takes_less_memory_than_the_outputs_that_it_is_given(monkeyp
         monkeypatch.setattr(calibration, "CELLS_AT_ONCE", cells)
         net, given = dp.Network([2, 500], output="softmax"), outputs.copy()
         tracemalloc.start()
-        calibration.calibrate([net._model], [given], [fold])
+        calibration.calibrate([net.model], [given], [fold])
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return net.predict([1, -1]), peak
@@ -40,8 +40,8 @@ def test_shuffling_the_inputs_of_a_wide_network(kind):
     if kind == "embedded":
         model = dp.TableRegressor(0.1, hidden_layer_sizes=[6], epochs=3, random_state=0)
         net = model.fit(pd.DataFrame(inputs), inputs[:, 0]).networks_[0]
-        inputs = random.random((200, net._model.inputs()), np.float32) * 9
-        assert net._model.embedded
+        inputs = random.random((200, net.model.inputs()), np.float32) * 9
+        assert net.model.embedded
     assert work_for_a_row(net) < 100
     shuffler = Shuffler(net, inputs, order)
     for places in ([], [0], [3, inputs.shape[1] - 1]):

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import deltaprop as dp
-from deltaprop import writing
 from deltaprop.storage import checkpoint
+from deltaprop.support import writing
 
 TRAIN = "train", "t.csv", "-t", "y", "--effort", "0.05", "--epochs", "3"
 COMMAND = f'"{sys.executable}" -c "from deltaprop.cli import app; app()"'

@@ -3,15 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from deltaprop import fingerprint as fingerprint  # taken before any other module is loaded
 from deltaprop.documents import first_modules
+from deltaprop.support import fingerprint as fingerprint  # taken before any other module is loaded
 
 if TYPE_CHECKING:
     from deltaprop.estimators.mlp import MLPClassifier, MLPRegressor
     from deltaprop.estimators.table import TableClassifier, TableRegressor
     from deltaprop.exporters import export
-    from deltaprop.gradients import check_gradients
     from deltaprop.network import Network
+    from deltaprop.network.callbacks import DivergenceError
+    from deltaprop.network.gradients import check_gradients
+    from deltaprop.network.history import History
+    from deltaprop.network.steps import Step
     from deltaprop.rules.activations import (
         GELU,
         SELU,
@@ -37,9 +40,7 @@ if TYPE_CHECKING:
     )
     from deltaprop.rules.optimizers import SGD, Adam, RProp
     from deltaprop.rules.schedules import CosineDecay, InverseDecay, StepDecay
-    from deltaprop.steps import Step
     from deltaprop.storage import load, save
-    from deltaprop.training import DivergenceError, History
 
 __all__ = [
     "GELU",
@@ -87,9 +88,11 @@ _HOMES = (
     "rules.losses",
     "rules.optimizers",
     "rules.schedules",
-    "training",
     "network",
-    "gradients",
+    "network.history",
+    "network.callbacks",
+    "network.steps",
+    "network.gradients",
     "storage",
     "exporters",
     "estimators.mlp",

@@ -176,7 +176,8 @@ def export(
       deltaprop export churn.safetensors -o churn.onnx
       deltaprop export churn.safetensors -o churn.h --prefix churn
     """
-    from deltaprop import exporters, storage, writing
+    from deltaprop import exporters, storage
+    from deltaprop.support import writing
 
     writing.check_writable(output, [model])
     exporters.export(storage.load_unwrapped(model), output, prefix)

@@ -12,10 +12,10 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 from deltaprop import SGD, Adam, CosineDecay, History, Network
-from deltaprop.engine.layout import Numbers
 from deltaprop.page import write_report
 from deltaprop.reports.trial import Trial
-from deltaprop.writing import check_writable
+from deltaprop.support.arrays import Numbers
+from deltaprop.support.writing import check_writable
 
 SHADES = " ░▒▓█"
 

@@ -10,10 +10,10 @@ from deltaprop.cli.options import Reading, parse_kinds
 from deltaprop.cli.plumbing import aligned
 from deltaprop.cli.target import read_target
 from deltaprop.io.tables.reading import expand, survey_files
+from deltaprop.support.terminal import printable
 from deltaprop.tabular.schema import Column, Hints, Interpreter
 from deltaprop.tabular.table import Table
 from deltaprop.tabular.targets import find_classes, read_truth
-from deltaprop.terminal import printable
 
 
 def run(

@@ -15,7 +15,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from deltaprop.terminal import printable
+from deltaprop.support.terminal import printable
 
 
 class _Commands(TyperGroup):

@@ -8,18 +8,18 @@ import numpy as np
 from deltaprop.cli.opening import Opened
 from deltaprop.cli.options import Reading
 from deltaprop.cli.plumbing import aligned, say
-from deltaprop.engine.layout import Numbers
 from deltaprop.io.tables.reading import expand
 from deltaprop.reports.pushes import pushes
 from deltaprop.reports.scores import figure
 from deltaprop.reports.subjects import TableSubject
 from deltaprop.reports.trial import Trial, sampled_cases
+from deltaprop.support.arrays import Numbers
+from deltaprop.support.terminal import printable
+from deltaprop.support.writing import check_writable
 from deltaprop.tabular.survey import survey
 from deltaprop.tabular.table import Table
 from deltaprop.tabular.text import as_text
 from deltaprop.tabular.words import quote
-from deltaprop.terminal import printable
-from deltaprop.writing import check_writable
 
 MOST_PUSHES, BAR = 12, 20
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Protocol
 
-from deltaprop.engine.layout import Numbers
 from deltaprop.io.tables.header import Options
 from deltaprop.io.tables.reading import STANDARD_INPUT, read_files, read_one_of, survey_files
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.ensemble.course import Parts
 from deltaprop.tabular.ensemble.fit import Fit
 from deltaprop.tabular.rows import Rows

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deltaprop.cli.plumbing import say
-from deltaprop.engine.layout import Numbers
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import targets
 from deltaprop.tabular.categories import key
 from deltaprop.tabular.rows import MOST_CLASSES, Rows

@@ -17,6 +17,8 @@ from deltaprop.io.tables.reading import expand
 from deltaprop.reports.subjects import TableSubject
 from deltaprop.reports.trial import Trial, sampled_cases
 from deltaprop.storage.checkpoint import Checkpoint
+from deltaprop.support.terminal import printable
+from deltaprop.support.writing import check_writable, is_stream
 from deltaprop.tabular.ensemble.fit import Fit
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.run import Run
@@ -24,8 +26,6 @@ from deltaprop.tabular.ensemble.settings import Settings
 from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.survey import Survey
 from deltaprop.tabular.words import quote
-from deltaprop.terminal import printable
-from deltaprop.writing import check_writable, is_stream
 
 SHOWN_COLUMNS = 60
 NEWS_SECONDS = 30  # between lines of progress, for a log

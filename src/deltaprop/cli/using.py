@@ -14,9 +14,9 @@ from deltaprop.cli.plumbing import say
 from deltaprop.io.tables.output import write_parts
 from deltaprop.io.tables.reading import expand
 from deltaprop.reports.scores import Scorer
+from deltaprop.support.terminal import printable
+from deltaprop.support.writing import check_writable
 from deltaprop.tabular.table import Table
-from deltaprop.terminal import printable
-from deltaprop.writing import check_writable
 
 ANSWERS_AT_ONCE = 2**21
 

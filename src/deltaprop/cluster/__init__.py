@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.extras import require_extra
-from deltaprop.locking import refits
+from deltaprop.support.extras import require_extra
+from deltaprop.support.locking import refits
 from deltaprop.tabular.rows import Rows
 
 with require_extra("dask"):

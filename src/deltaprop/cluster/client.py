@@ -14,7 +14,7 @@ from distributed import Client
 from deltaprop.cluster import tasks
 from deltaprop.cluster.shards import Shards
 from deltaprop.cluster.waiting import gather
-from deltaprop.engine.layout import Numbers
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.ensemble.fit import Fit
 from deltaprop.tabular.ensemble.spill import Records
 from deltaprop.tabular.rows import Rows

@@ -8,7 +8,7 @@ from typing import Any
 
 from deltaprop.cluster import tasks
 from deltaprop.cluster.waiting import gather
-from deltaprop.engine.examples import Examples
+from deltaprop.cpu import Examples
 from deltaprop.tabular.ensemble.course import Course, Parts
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.spill import Records

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 from distributed import get_worker
 
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
+from deltaprop.cpu import Examples
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.ensemble.course import subset, teach_each
 from deltaprop.tabular.ensemble.fit import Fit
 from deltaprop.tabular.ensemble.member import Member

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from contextlib import suppress
 from typing import Any
 
 from distributed import wait
@@ -16,13 +17,10 @@ def gather(client: Any, futures: list[Any], patience: float = math.inf) -> list[
     """Give up after `patience` seconds without a worker."""
     deadline, said = time.monotonic() + patience, False
     while True:
-        try:
-            with client.as_current():
-                wait(futures, timeout=min(CHECK_SECONDS, patience))
+        with suppress(TimeoutError), client.as_current():
+            wait(futures, timeout=min(CHECK_SECONDS, patience))
+        if all(future.done() for future in futures):
             return list(client.gather(futures))
-        except TimeoutError:
-            if all(future.done() for future in futures):  # a task's own error
-                raise
         if client.nthreads():
             deadline, said = time.monotonic() + patience, False
         elif time.monotonic() > deadline:

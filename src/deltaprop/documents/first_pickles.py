@@ -24,8 +24,6 @@ TABLE_INTERNALS = "_model", "columns_", "networks_", "curves_", "target_name_", 
 class Record:
     """An instance of any class of that release. `Planes` has its arrays in `parts`."""
 
-    parts: Any
-
     def __new__(cls, *arguments: Any) -> "Record":
         record = super().__new__(cls)
         vars(record).update(zip(ARGUMENTS.get(cls.__name__, "").split(), arguments, strict=True))
@@ -45,15 +43,10 @@ def migrate(state: Any) -> tuple[Document, Tensors, dict[str, Any]]:
     return {"parameters": {}} | document, packer.tensors, others
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    return dict(record._asdict() if hasattr(record, "_asdict") else vars(record))
-
-
 def _parts(planes: Any, prefix: str = "") -> Tensors:
     layers = range(len(planes.sizes) - 1)
     names = [f"{part}.{layer}" for part in ("weights", "biases") for layer in layers] + ["table"]
-    parts = planes.parts if isinstance(planes, Record) else planes.parts().values()
-    return {prefix + name: part for name, part in zip(names, parts, strict=False)}
+    return {prefix + name: part for name, part in zip(names, planes.parts, strict=False)}
 
 
 def _network(packer: Packer, model: Any, seed: int, learner: Any) -> Document:
@@ -110,14 +103,14 @@ def _table(packer: Packer, state: dict[str, Any]) -> Document:
         "parameters": packer.pack_each(vars(model.settings)),
         "target": target,
         "classes": packer.pack(model.classes),
-        "scale": model.scale and packer.pack_each(_fields(model.scale)),
+        "scale": model.scale and packer.pack_each(vars(model.scale)),
         "spelling": vars(model.spelling),
         "unlabelled": model.unlabelled,
         "encoder": {
             "named": encoder.named,
             "columns": [{"name": name} | vars(column) for name, column in encoder.columns.items()],
             "categories": {name: words.codes for name, words in encoder.vocabularies.items()},
-            "inputs": [_fields(each) | {"curve": _fields(each.curve)} for each in encoder.inputs],
+            "inputs": [vars(each) | {"curve": vars(each.curve)} for each in encoder.inputs],
         },
         "networks": [each.pack(packer, f"member.{n}.") for n, each in enumerate(networks)],
         "curves": packer.pack_each(vars(model.curves)),

@@ -12,14 +12,14 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from deltaprop.cpu import LARGEST_COPY
 from deltaprop.documents import Document
+from deltaprop.documents.pickles import Storable
 from deltaprop.documents.values import Packer, Unpacker
-from deltaprop.engine.examples import LARGEST_COPY
-from deltaprop.engine.layout import Numbers
 from deltaprop.estimators.parameters import keep_parameters, set_parameters
-from deltaprop.locking import refits
-from deltaprop.pickles import Storable
 from deltaprop.storage.tables import pack_table_model, unpack_table_model
+from deltaprop.support.arrays import Numbers
+from deltaprop.support.locking import refits
 from deltaprop.tabular.ensemble.fit import Fit
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.settings import Settings

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from deltaprop.exporters.blueprint import Blueprint
-from deltaprop.writing import Location, atomically
+from deltaprop.support.writing import Location, atomically
 
 
 def export(model: Any, path: Location, prefix: str | None = None) -> None:

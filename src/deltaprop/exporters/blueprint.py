@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from deltaprop.engine.layout import Model, Numbers, all_finite
+from deltaprop.graph.model import Model
 from deltaprop.network import Network
 from deltaprop.rules.activations import Custom
+from deltaprop.support.arrays import Numbers, all_finite
 
 if TYPE_CHECKING:
     from deltaprop.tabular.encoder import Encoder
@@ -61,8 +62,7 @@ class Blueprint:
 
 
 def _exportable(network: Network) -> Model:
-    model = network._model
-    model.cut_absent_connections()
+    model = network.model
     if any(isinstance(activation, Custom) for activation in model.activations):
         raise ValueError(
             "A model with your own (Custom) activation cannot be exported: it is Python."

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from deltaprop.engine import embedding
-from deltaprop.engine.layout import Model
 from deltaprop.exporters import c_text as c
 from deltaprop.exporters.blueprint import Blueprint
+from deltaprop.graph import embedding
+from deltaprop.graph.model import Model
 from deltaprop.rules.activations import Softmax
 
 LOOK_UP = """\

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
 from deltaprop.exporters.formulas import OPERATIONS, Term
+from deltaprop.support.arrays import Numbers
 
 LONGEST_STRING = 4095  # bytes: C99 promises no more
 PLAIN = frozenset(

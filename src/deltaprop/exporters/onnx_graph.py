@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deltaprop.engine import embedding
-from deltaprop.engine.layout import Model, Numbers
 from deltaprop.exporters.blueprint import Blueprint, meaning
 from deltaprop.exporters.formulas import OPERATIONS, Term
-from deltaprop.extras import require_extra
+from deltaprop.graph import embedding
+from deltaprop.graph.model import Model
 from deltaprop.rules.activations import Softmax
+from deltaprop.support.arrays import Numbers
+from deltaprop.support.extras import require_extra
 
 with require_extra("onnx"):
     from onnx import helper, numpy_helper

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from plotly import graph_objects as go
 
-from deltaprop.diagram import NEGATIVE, POSITIVE
 from deltaprop.figures.style import GUIDE, Figure, styled
+from deltaprop.network.diagram import NEGATIVE, POSITIVE
+from deltaprop.network.history import History
 from deltaprop.tabular.ensemble.model import Curves
-from deltaprop.training import History
 
 MOST_POINTS = 2_000
 

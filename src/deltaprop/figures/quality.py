@@ -7,8 +7,8 @@ import numpy as np
 from plotly import graph_objects as go
 from plotly.subplots import make_subplots
 
-from deltaprop.diagram import INK, POSITIVE
 from deltaprop.figures.style import BLUES, GUIDE, Figure, as_text, styled, ticks
+from deltaprop.network.diagram import INK, POSITIVE
 from deltaprop.reports.trial import Trial
 
 MOST_CLASSES, MOST_NUMBERED = 26, 12  # in a confusion matrix

@@ -7,13 +7,14 @@ import numpy as np
 from plotly import graph_objects as go
 from plotly.subplots import make_subplots
 
-from deltaprop import diagram
-from deltaprop.diagram import INK, NEGATIVE, POSITIVE
-from deltaprop.engine.layout import Model, Numbers
 from deltaprop.figures.style import GREY, SIGNED, Figure, as_text, styled, ticks
+from deltaprop.graph.model import Model
+from deltaprop.network import diagram
+from deltaprop.network.diagram import INK, NEGATIVE, POSITIVE
+from deltaprop.network.steps import Step
 from deltaprop.reports.subjects import Subject, as_subject
 from deltaprop.reports.trial import Trial
-from deltaprop.steps import Step
+from deltaprop.support.arrays import Numbers
 
 STRENGTHS = 6  # of line
 
@@ -28,14 +29,14 @@ def network(
     subject = as_subject(model)
     if step is None:
         return draw_network(subject)
-    if step._model.sizes != subject.network.sizes:
+    if step.model.sizes != subject.network.sizes:
         raise ValueError("That step was taken by a network of another shape.")
     return draw_network(subject, step.by_layer(colour), "δ" if colour == "delta" else "y")
 
 
 def draw_network(subject: Subject, values: list[Numbers] | None = None, symbol: str = "") -> Figure:
     """`symbol` is what the units' `values` are called."""
-    model, figure = subject.network._model, go.Figure()
+    model, figure = subject.network.model, go.Figure()
     nodes, links, captions = diagram.draw(model, values)
     _add_links(figure, model, links)
     classes = [] if subject.classes is None or model.sizes[-1] == 1 else list(subject.classes)
@@ -105,7 +106,7 @@ def layer_health(model: Any, X: Any, y: Any) -> Figure:
 
 
 def draw_health(trial: Trial) -> Figure:
-    model, health = trial.subject.network._model, trial.health
+    model, health = trial.subject.network.model, trial.health
     names = [diagram.layer_name(model, layer + 1) for layer in range(len(health))]
     figure = make_subplots(1, 2, horizontal_spacing=0.12)
     sizes = [layer.gradient for layer in health]

@@ -3,7 +3,7 @@
 import html
 from typing import Any, TypeAlias
 
-from deltaprop.diagram import INK, NEGATIVE, POSITIVE
+from deltaprop.network.diagram import INK, NEGATIVE, POSITIVE
 
 Figure: TypeAlias = Any
 

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from plotly.subplots import make_subplots
 
-from deltaprop import checks, diagram
-from deltaprop.diagram import INK
-from deltaprop.engine.layout import Numbers
 from deltaprop.figures.style import COLOURS, Figure, styled
-from deltaprop.network import Network, require_network
+from deltaprop.network import Network, checks, diagram, require_network
+from deltaprop.network.diagram import INK
 from deltaprop.rules.optimizers import SGD, Optimizer
 from deltaprop.rules.rule import whole_number
+from deltaprop.support.arrays import Numbers
 
 GRID = 41  # points along each weight
 SURFACE_WORK = 5e7  # multiply-adds for one point of a surface; beyond, rows are sampled
@@ -94,8 +93,8 @@ class _Plane:
 
     def __init__(self, net: Network, X: ArrayLike, T: ArrayLike, *weights: Weight) -> None:
         self._net = net = copy.deepcopy(net)
-        examples = checks.check_examples(net._reader, X, T)
-        most = max(int(SURFACE_WORK / net._model.parameters.flat.size), 50)
+        examples = checks.check_examples(net.predictor, X, T)
+        most = max(int(SURFACE_WORK / net.model.parameters.flat.size), 50)
         rows = np.random.default_rng(0).permutation(examples.size())[:most]
         self._examples = examples._replace(rows=rows)
         self._places, self.names = zip(*map(self._locate, weights), strict=True)
@@ -107,18 +106,18 @@ class _Plane:
     def error(self, point: Sequence[float] | Numbers) -> float:
         for place, value in zip(self._places, point, strict=True):
             place.array(*self._arrays)[place.index_in_layer] = value
-        return self._net._reader.error(self._examples)
+        return self._net.predictor.error(self._examples)
 
     def descend(self, optimizer: Optimizer, steps: int) -> Numbers:
         """[step, (first weight, second weight, error)]"""
         point = self._start
-        memory = (np.zeros(2),) * optimizer.memory
+        state = (np.zeros(2),) * optimizer.state_size
         path = [(*point, self.error(point))]
         decays = np.array([not place.is_bias for place in self._places])
         for step in range(steps):
-            descent = -self._pick(self._net._reader.derivatives(self._examples)[1:])
+            descent = -self._pick(self._net.predictor.derivatives(self._examples)[1:3])
             rate = optimizer.rate * (optimizer.schedule(step) if optimizer.schedule else 1)
-            change, memory = optimizer.change(descent, memory, optimizer.pace(rate, step + 1))
+            change, state = optimizer.change(descent, state, optimizer.constants(rate, step + 1))
             point = point * (1 - decays * (optimizer.shrinkage(rate) or 0)) + change
             if not np.abs(point - self._start).max() < FARTHEST:
                 break
@@ -129,7 +128,7 @@ class _Plane:
         return np.array([p.array(*arrays)[p.index_in_layer] for p in self._places], float)
 
     def _locate(self, weight: Weight) -> tuple[_Place, str]:
-        model = self._net._model
+        model = self._net.model
         try:
             layer, source, unit = weight
             layer = range(len(model.activations))[layer]

@@ -9,13 +9,13 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from deltaprop.figures import learning, quality, structure
+from deltaprop.network.history import History
 from deltaprop.reports.diagnosis import beats_baseline, diagnose
 from deltaprop.reports.scores import Score, figure
 from deltaprop.reports.subjects import TableSubject
 from deltaprop.reports.trial import Trial
+from deltaprop.support.writing import Location, atomically
 from deltaprop.tabular.words import quote
-from deltaprop.training import History
-from deltaprop.writing import Location, atomically
 
 MOST_LISTED = 300  # columns
 

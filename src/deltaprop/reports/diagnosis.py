@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
 from deltaprop.reports.scores import surprises
 from deltaprop.reports.subjects import TableSubject
 from deltaprop.reports.trial import Trial
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.counters import togetherness
 from deltaprop.tabular.words import listing
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
 from deltaprop.reports.subjects import TableSubject
+from deltaprop.support.arrays import Numbers
 
 MOST_ORDERS, ROWS_TRIED, ROWS_AT_ONCE = 200, 20_000, 1_000
 

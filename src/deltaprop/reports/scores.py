@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
 from deltaprop.reports.subjects import Cases, Subject
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.words import quote
 
 LEAST_PROBABILITY = 1e-15

@@ -8,10 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from deltaprop import building
-from deltaprop.engine.embedding import WIDTH
-from deltaprop.engine.layout import Numbers
-from deltaprop.network import Network
+from deltaprop.graph.embedding import WIDTH
+from deltaprop.network import Network, building
+from deltaprop.support.arrays import Numbers
 
 
 def work_for_a_row(network: Network) -> int:
@@ -29,7 +28,7 @@ class Shuffler:
         self._network, self._inputs, self._order = network, inputs, order
         self._upper = _from_first_sums(network) if _is_wide(network) else None
         if self._upper:
-            units = network._reader.outputs(inputs, 0)
+            units = network.predictor.outputs(inputs, 0)
             assert units is not None
             self._units, self._weights = units, network.weights[0]
             self._sums = units @ self._weights + network.biases[0]
@@ -48,7 +47,7 @@ class Shuffler:
         return self._upper.predict(self._sums + changes)
 
     def _units_of(self, place: int) -> range:
-        plain = self._network._model.plain_inputs()
+        plain = self._network.model.plain_inputs()
         first = place if place < plain else plain + WIDTH * (place - plain)
         return range(first, first + (1 if place < plain else WIDTH))
 

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop import checks
-from deltaprop.engine.embedding import WIDTH
-from deltaprop.engine.layout import Numbers
-from deltaprop.network import Network
+from deltaprop.graph.embedding import WIDTH
+from deltaprop.network import Network, checks
 from deltaprop.rules.activations import Softmax, Threshold
 from deltaprop.rules.losses import CrossEntropy
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.encoder import IS_MISSING
 from deltaprop.tabular.ensemble.model import TableModel, unwrapped
 from deltaprop.tabular.frames import as_table
@@ -150,7 +149,7 @@ class PlainSubject(Subject):
         self.classes = _classes_of(network, getattr(model, "classes_", None))
         self.record = model if hasattr(model, "loss_curve_") else None
         self.named = hasattr(model, "feature_names_in_")
-        numbered = (f"i{n + 1}" for n in range(network._model.inputs()))
+        numbered = (f"i{n + 1}" for n in range(network.model.inputs()))
         self.names = list(model.feature_names_in_ if self.named else numbered)
         self.places = {name: [place] for place, name in enumerate(self.names)}
 
@@ -163,7 +162,7 @@ class PlainSubject(Subject):
             if (missing := np.isnan(columns[-1])).any():
                 where = table.where(int(missing.argmax()))
                 raise ValueError(f"Column {quote(name)}, {where}: this model needs a number.")
-        return np.asarray(checks.as_inputs(self.network._model, np.column_stack(columns)))
+        return np.asarray(checks.as_inputs(self.network.model, np.column_stack(columns)))
 
     def answers(self, inputs: Numbers) -> Numbers:
         return self.combine([self.network.predict(inputs)])
@@ -177,7 +176,7 @@ class PlainSubject(Subject):
         return truth.reshape(len(truth), -1) if self.output_units == 1 else truth
 
     def unit_names(self) -> list[str]:
-        return self.names if not self.network._model.embedded else []
+        return self.names if not self.network.model.embedded else []
 
 
 def _classes_of(network: Network, labels: Numbers | None) -> Numbers | None:

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
+from deltaprop.cpu import Examples
 from deltaprop.reports.scores import Score, Scorer, surprises
 from deltaprop.reports.shuffling import Shuffler, work_for_a_row
 from deltaprop.reports.subjects import Cases, Subject, as_subject
 from deltaprop.rules.activations import Activation, slopes
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.frames import as_table
 from deltaprop.tabular.table import some_rows
 
@@ -77,7 +77,7 @@ class Trial:
     @cached_property
     def health(self) -> list[Health]:
         inputs, truth, _ = self.some(PROBED_ROWS)
-        network, reader = self.subject.network, self.subject.network._reader
+        network, reader = self.subject.network, self.subject.network.predictor
         targets = self.subject.targets(truth)
         targets = np.ascontiguousarray(targets, network.dtype if targets.ndim == 2 else np.int64)
         gradients = reader.derivatives(Examples(inputs, targets)).weights

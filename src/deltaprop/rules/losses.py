@@ -155,18 +155,6 @@ class Poisson(Loss, name="poisson"):
         return t - unit.y
 
 
-@final
-@dataclass(frozen=True)
-class Projection(Loss):
-    """E = −t·y. Not for training: with t picking one output, each δ is that output's gradient."""
-
-    def error(self, t: Real, unit: Unit) -> Real:
-        return -t * unit.y
-
-    def delta(self, t: Real, unit: Unit) -> Real:
-        return unit.slope * t
-
-
 def as_loss(choice: object, output: Activation) -> Loss:
     """The loss that a user chose, or the usual one for this output activation."""
     if choice is None:

@@ -34,23 +34,23 @@ class Optimizer(Rule, ABC):
 
     @property
     @abstractmethod
-    def memory(self) -> int:
+    def state_size(self) -> int:
         """How many numbers it remembers for each weight. They start at zero."""
 
-    def pace(self, rate: Real, step: Real) -> Reals:
+    def constants(self, rate: Real, step: Real) -> Reals:
         """What all weights share in this step, the first being step 1."""
         return (rate,)
 
     @final
-    def has_own_pace(self) -> bool:
-        return type(self).pace is not Optimizer.pace
+    def has_own_constants(self) -> bool:
+        return type(self).constants is not Optimizer.constants
 
     def shrinkage(self, rate: Real) -> Real | None:
         """The share of itself that each weight, but no bias, loses in a step."""
         return None
 
     @abstractmethod
-    def change(self, descent: Real, memory: Reals, pace: Reals) -> tuple[Real, Reals]:
+    def change(self, descent: Real, state: Reals, constants: Reals) -> tuple[Real, Reals]:
         """Δw, and what to remember."""
 
 
@@ -61,7 +61,7 @@ class SGD(Optimizer):
 
     With `nesterov`, the weight moves by the change that the rule would make next.
 
-    >>> SGD(rate=0.5, momentum=0.5).change(descent=2.0, memory=(1.0,), pace=(0.5,))
+    >>> SGD(rate=0.5, momentum=0.5).change(descent=2.0, state=(1.0,), constants=(0.5,))
     (1.5, (1.5,))
     """
 
@@ -77,14 +77,14 @@ class SGD(Optimizer):
         object.__setattr__(self, "nesterov", bool(self.nesterov))
 
     @property
-    def memory(self) -> int:
+    def state_size(self) -> int:
         return 1 if self.momentum else 0
 
-    def change(self, descent: Real, memory: Reals, pace: Reals) -> tuple[Real, Reals]:
-        (rate,) = pace
+    def change(self, descent: Real, state: Reals, constants: Reals) -> tuple[Real, Reals]:
+        (rate,) = constants
         if not self.momentum:
             return rate * descent, ()
-        (previous,) = memory
+        (previous,) = state
         change = rate * descent + self.momentum * previous
         return (rate * descent + self.momentum * change if self.nesterov else change), (change,)
 
@@ -113,10 +113,10 @@ class Adam(Optimizer):
         object.__setattr__(self, "raw_epsilon", bool(self.raw_epsilon))
 
     @property
-    def memory(self) -> int:
+    def state_size(self) -> int:
         return 2
 
-    def pace(self, rate: Real, step: Real) -> Reals:
+    def constants(self, rate: Real, step: Real) -> Reals:
         correction = np.sqrt(1 - self.beta2**step)
         epsilon = self.epsilon if self.raw_epsilon else self.epsilon * correction
         # An ε that float32 rounds to zero would make 0 / 0 of every weight at rest.
@@ -125,9 +125,9 @@ class Adam(Optimizer):
     def shrinkage(self, rate: Real) -> Real | None:
         return rate * self.decay if self.decay else None
 
-    def change(self, descent: Real, memory: Reals, pace: Reals) -> tuple[Real, Reals]:
-        m, v = memory
-        rate, epsilon = pace
+    def change(self, descent: Real, state: Reals, constants: Reals) -> tuple[Real, Reals]:
+        m, v = state
+        rate, epsilon = constants
         m = self.beta1 * m + (1 - self.beta1) * descent
         v = self.beta2 * v + (1 - self.beta2) * descent * descent
         return rate * (m / (np.sqrt(v) + epsilon)), (m, v)
@@ -136,10 +136,10 @@ class Adam(Optimizer):
 @final
 @dataclass(frozen=True)
 class RProp(Optimizer):
-    """Each weight takes a stride of its own, downhill, whatever the slope's size (iRprop⁻).
+    """Each weight takes a step of its own size, downhill, whatever the slope's size (iRprop⁻).
 
-    The stride starts at `rate` and grows while the descent keeps its sign. When the sign flips, the
-    stride shrinks and the weight rests for one step. It is meant for full batches.
+    That size starts at `rate` and grows while the descent keeps its sign. When the sign flips, the
+    size shrinks and the weight rests for one step. It is meant for full batches.
     """
 
     rate: float = 0.01
@@ -154,20 +154,20 @@ class RProp(Optimizer):
         super().__post_init__()
         self._require(grow=ABOVE_ONE, shrink=PROPER_FRACTION, smallest=POSITIVE, largest=POSITIVE)
         if self.smallest > self.largest:
-            raise ValueError("RProp's smallest stride must not exceed its largest")
+            raise ValueError("RProp's smallest step must not exceed its largest")
         if self.schedule is not None:
-            raise ValueError("RProp takes no schedule: it adapts its own strides")
+            raise ValueError("RProp takes no schedule: it adapts its own step sizes")
 
     @property
-    def memory(self) -> int:
+    def state_size(self) -> int:
         return 2
 
-    def change(self, descent: Real, memory: Reals, pace: Reals) -> tuple[Real, Reals]:
-        previous, stride = memory
-        (rate,) = pace
+    def change(self, descent: Real, state: Reals, constants: Reals) -> tuple[Real, Reals]:
+        previous, size = state
+        (rate,) = constants
         agreement = np.sign(descent) * previous
         factor = np.where(agreement > 0, self.grow, np.where(agreement < 0, self.shrink, 1.0))
-        stride = np.where(stride > 0, stride, rate) * factor
-        stride = np.minimum(np.maximum(stride, self.smallest), self.largest)
+        size = np.where(size > 0, size, rate) * factor
+        size = np.minimum(np.maximum(size, self.smallest), self.largest)
         direction = np.where(agreement < 0, 0.0, np.sign(descent))
-        return direction * stride, (direction, stride)
+        return direction * size, (direction, size)

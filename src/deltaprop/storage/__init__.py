@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from deltaprop.documents import Document, ModelFileError, require
+from deltaprop.documents.pickles import Storable
 from deltaprop.documents.values import Packer, Unpacker
-from deltaprop.pickles import Storable
 from deltaprop.rules.activations import Custom
 from deltaprop.storage import container
-from deltaprop.writing import Location
+from deltaprop.support.writing import Location
 
 TABLE_KINDS = "TableClassifier", "TableRegressor"
 KINDS = "Network", "MLPClassifier", "MLPRegressor", *TABLE_KINDS

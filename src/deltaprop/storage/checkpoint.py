@@ -8,11 +8,11 @@ from pathlib import Path
 
 from deltaprop.documents import Document, ModelFileError
 from deltaprop.documents.values import Packer, Unpacker
-from deltaprop.network_document import fill, pack_learner, unpack_learner
+from deltaprop.network.document import fill, pack_trainer, unpack_trainer
 from deltaprop.storage import container
+from deltaprop.support.writing import content_of
 from deltaprop.tabular.ensemble.model import Curves
 from deltaprop.tabular.ensemble.run import Run
-from deltaprop.writing import content_of
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Checkpoint:
             return
         members = []
         for rank, member in enumerate(run.members):
-            learner = pack_learner(member.learner, packer, f"{rank}.memory.")
+            learner = pack_trainer(member.learner, packer, f"{rank}.memory.")
             members.append({"learner": learner, "converged": member.converged})
             for role, model in member.models().items():
                 for name, part in model.parameters.parts().items():
@@ -84,7 +84,7 @@ class Checkpoint:
                 for role, model in member.models().items():
                     fill(model.parameters, tensors, f"{rank}.{role}.")
                 saved, live = document["members"][rank], member.learner.model
-                member.learner = unpack_learner(saved["learner"], live, unpacker, f"{rank}.memory.")
+                member.learner = unpack_trainer(saved["learner"], live, unpacker, f"{rank}.memory.")
                 member.converged = saved["converged"]
             run.turns = document["turns"]
             self._began -= document["seconds"]

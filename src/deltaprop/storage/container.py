@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from deltaprop.documents import VERSION, Document, ModelFileError, Tensors, check_version
-from deltaprop.writing import Content, Location, atomically
+from deltaprop.support.writing import Content, Location, atomically
 
 LARGEST_DOCUMENT = 80_000_000  # bytes; safetensors reads no header over 100 MB
 MISFITS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)

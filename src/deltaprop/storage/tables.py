@@ -56,7 +56,7 @@ def unpack_table_model(document: Document, unpacker: Unpacker) -> TableModel:
     model.settings.hints()  # each refuses what prediction could not use
     model.settings.threads()
     cells = [each.cells for each in model.encoder.inputs]
-    for member in (network._model for network in model.networks):
+    for member in (network.model for network in model.networks):
         grids = [0] * member.plain_inputs() + [grids[0].cells for grids in member.embedded]
         require(grids == cells, "the columns do not fit the networks")
         require(member.sizes[-1] == model.outputs(), "the outputs do not fit the target")

@@ -7,7 +7,7 @@ from decimal import Context, Decimal
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.table import Cells
 from deltaprop.tabular.text import MISSING, texts_of
 from deltaprop.tabular.words import fold

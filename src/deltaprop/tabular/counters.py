@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
+from deltaprop.support.arrays import Numbers
 
 KINDS = ("a row counter", "an identifier")
 IDENTIFYING = re.compile(

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deltaprop.engine.layout import Numbers
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import days
 from deltaprop.tabular.calendar import DAY
 from deltaprop.tabular.categories import FEW_CATEGORIES

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deltaprop.engine.layout import Numbers
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.calendar import DAY
 from deltaprop.tabular.table import seconds_of
 from deltaprop.tabular.text import CellError, Texts, flags, for_each_row, matches, numbers_in

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.calendar import calendar
 from deltaprop.tabular.categories import FEW_CATEGORIES, UNKNOWN, Vocabulary
 from deltaprop.tabular.rows import sample_size

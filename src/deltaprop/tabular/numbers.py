@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deltaprop.engine.layout import Numbers
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import durations
 from deltaprop.tabular.table import Cells
 from deltaprop.tabular.text import (

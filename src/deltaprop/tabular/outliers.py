@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.table import Table, some_rows
 from deltaprop.tabular.targets import Scale

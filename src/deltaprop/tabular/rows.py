@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from deltaprop import checks
-from deltaprop.engine.layout import Numbers
+from deltaprop.network import checks
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.frames import as_table
 from deltaprop.tabular.table import Table, some_rows
 

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 import pyarrow as pa
 
-from deltaprop.engine.layout import Numbers
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import counters, dates, days, durations, numbers
 from deltaprop.tabular.categories import FEW_CATEGORIES, MOST_CATEGORIES, key
 from deltaprop.tabular.table import Cells, Table

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.rows import Rows, first_of_each, sample_size
 from deltaprop.tabular.table import Table, joined
 

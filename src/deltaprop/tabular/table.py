@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from deltaprop.engine import host
-from deltaprop.engine.layout import Numbers
+from deltaprop import cpu
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.words import fold, listing, quote
 
 MOST_COLUMNS = 20_000
@@ -70,7 +70,7 @@ class Table:
         """Do a job for each column: on all cores, if there are enough rows to repay threads."""
         if len(self) < THREADED_ROWS:
             return list(map(work, jobs))
-        with ThreadPoolExecutor(host.cores()) as pool:
+        with ThreadPoolExecutor(cpu.cores()) as pool:
             return list(pool.map(work, jobs))
 
     def only(self, names: Iterable[str]) -> "Table":

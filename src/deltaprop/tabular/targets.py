@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from deltaprop.engine.layout import Numbers
 from deltaprop.rules.rule import Real
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.categories import SYNONYMS, key
 from deltaprop.tabular.rows import MOST_CLASSES, Rows
 from deltaprop.tabular.schema import ANY_NUMBER, Column, Hints, Interpreter

@@ -1,15 +1,15 @@
-"""scikit-learn's rules for shuffling, the rate and stopping, as a supervisor of the one loop."""
+"""scikit-learn's rules for shuffling, the rate and stopping, as a callback on the one loop."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
-from deltaprop.engine.learner import Learner
+from deltaprop.cpu import Trainer
 from deltaprop.estimators.mlp.validation import Validator
-from deltaprop.training import History, Snapshot, Supervisor
+from deltaprop.network.callbacks import Callback, Plateau, Snapshot
+from deltaprop.network.history import History
+from deltaprop.support.arrays import Numbers
 
 RECORDS = (
     "loss_curve_",
@@ -21,98 +21,79 @@ RECORDS = (
 
 
 @dataclass
-class Progress:
+class Solver:
     """What one fit hands on to a `partial_fit`."""
 
-    learner: Learner
+    trainer: Trainer
     rate: float
     schedule: str
 
 
-class Referee(Supervisor):
-    """Writes each epoch into the estimator's fitted attributes."""
+@dataclass
+class EpochRules(Callback):
+    """It also keeps the estimator's records, which carry on from those of earlier fits."""
 
-    watches_each_epoch = True
-    runaway = math.inf
+    mlp: Any
+    solver: Solver
+    order: Numbers  # the rows to train on
+    random: np.random.RandomState | None  # shuffles them
+    validator: Validator | None
+    best: Snapshot | None = None
 
-    def __init__(
-        self,
-        estimator: Any,
-        progress: Progress,
-        order: Numbers,
-        random: np.random.RandomState | None,
-        validator: Validator | None,
-    ) -> None:
-        """`random` shuffles `order`, the rows to train on."""
-        self.estimator = estimator
-        self.progress = progress
-        self.validator = validator
-        self.order, self.random = order, random
-        self.best: Snapshot | None = None
-        records = estimator.__dict__  # those of earlier fits carry on
-        if "loss_curve_" not in records:
-            records.update(dict.fromkeys(RECORDS), loss_curve_=[], _stale_epochs=0)
-        scored = records["validation_scores_"] is not None
-        if validator and not (scored and records["_scored_by"] == estimator.scoring):
-            records.update(validation_scores_=[], validation_loss_curve_=[], _stale_epochs=0)
-            records.update(best_validation_score_=-np.inf, _scored_by=estimator.scoring)
-        if not estimator.early_stopping and records["best_loss_"] is None:
-            records.update(best_loss_=np.inf)
-
-    def before(self, learner: Learner, epochs: int) -> Numbers:
-        if self.random is not None and self.estimator.shuffle:
+    def rates(self, trainer: Trainer, epochs: int) -> Numbers:
+        if self.random is not None and self.mlp.shuffle:
             self.random.shuffle(self.order)
-        return np.array([self.progress.rate])
+        return np.array([self.solver.rate])
 
     def after(self, history: History) -> None:
-        mlp, progress = self.estimator, self.progress
+        mlp, solver = self.mlp, self.solver
         mlp.n_iter_ += 1
         mlp.t_ += len(self.order)
         mlp.loss_ = history.errors[-1] / mlp._loss_divisor() + history.penalties[-1]
         mlp.loss_curve_.append(mlp.loss_)
         if mlp.verbose:
             print(f"Iteration {mlp.n_iter_}, loss = {mlp.loss_:.8f}")
-        mlp._stale_epochs = 0 if self._improved() else mlp._stale_epochs + 1
-        if progress.schedule == "invscaling":
-            progress.rate = progress.learner.optimizer.rate / (mlp.t_ + 1) ** mlp.power_t
-        if mlp._stale_epochs <= mlp.n_iter_no_change:
-            return
+        plateau = self._validate(self.validator) if self.validator else None
+        if not (plateau and mlp.early_stopping):
+            plateau = Plateau(mlp.tol, mlp.best_loss_, mlp._stale_epochs)
+            plateau.add(mlp.loss_)
+            mlp.best_loss_ = plateau.lowest
+        mlp._stale_epochs = plateau.length
+        if solver.schedule == "invscaling":
+            solver.rate = solver.trainer.optimizer.rate / (mlp.t_ + 1) ** mlp.power_t
+        if plateau.length > mlp.n_iter_no_change:
+            self._slow_down_or_stop(history)
 
+    def finish(self, history: History, error: BaseException | None) -> None:
+        if self.best is not None:
+            self.best.restore()
+
+    def _validate(self, validator: Validator) -> Plateau:
+        mlp, (loss, score) = self.mlp, validator.measure()
+        mlp.validation_loss_curve_.append(loss)
+        mlp.validation_scores_.append(score)
+        self._say(f"Validation score: {score:f}")
+        plateau = Plateau(mlp.tol, -mlp.best_validation_score_, mlp._stale_epochs)
+        if plateau.add(-score) and mlp.early_stopping:
+            self.best = Snapshot(self.solver.trainer.model)
+        mlp.best_validation_score_ = -plateau.lowest
+        return plateau
+
+    def _slow_down_or_stop(self, history: History) -> None:
+        mlp, solver = self.mlp, self.solver
         reason = (
             f"{'Validation score' if mlp.early_stopping else 'Training loss'} did not improve more "
             f"than tol={mlp.tol:f} for {mlp.n_iter_no_change} consecutive epochs."
         )
-        if progress.schedule == "adaptive" and progress.rate > 1e-6:
-            progress.rate /= 5
+        if solver.schedule == "adaptive" and solver.rate > 1e-6:
+            solver.rate /= 5
             mlp._stale_epochs = 0
-            self._say(f"{reason} Setting learning rate to {progress.rate:f}")
+            self._say(f"{reason} Setting learning rate to {solver.rate:f}")
             return
-        exhausted = " Learning rate too small." if progress.schedule == "adaptive" else ""
+        exhausted = " Learning rate too small." if solver.schedule == "adaptive" else ""
         self._say(f"{reason}{exhausted} Stopping.")
         history.stopped_by = "callback"
 
-    def finish(self, history: History) -> None:
-        if self.best is not None:
-            self.best.restore()
-
-    def _improved(self) -> bool:
-        """Record any new best, and say whether it beat the old by `tol`."""
-        mlp = self.estimator
-        if self.validator is not None:
-            loss, score = self.validator.measure()
-            mlp.validation_loss_curve_.append(loss)
-            mlp.validation_scores_.append(score)
-            self._say(f"Validation score: {score:f}")
-            before = mlp.best_validation_score_
-            if score > before:
-                mlp.best_validation_score_ = score
-                self.best = Snapshot(self.progress.learner.model) if mlp.early_stopping else None
-            if mlp.early_stopping:
-                return not score < before + mlp.tol
-        before = mlp.best_loss_
-        mlp.best_loss_ = min(mlp.best_loss_, mlp.loss_)
-        return not mlp.loss_ > before - mlp.tol
-
     def _say(self, message: str) -> None:
-        if self.estimator.verbose:
+        if self.mlp.verbose:
             print(message)

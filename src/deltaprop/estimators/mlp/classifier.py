@@ -11,13 +11,13 @@ from sklearn.utils.class_weight import compute_class_weight, compute_sample_weig
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
-from deltaprop import checks
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
+from deltaprop.cpu import Examples
 from deltaprop.estimators.mlp.fitting import BaseMLP
 from deltaprop.estimators.mlp.inputs import Data, require_unmasked
 from deltaprop.estimators.parameters import keep_parameters
-from deltaprop.locking import trains
+from deltaprop.network import checks
+from deltaprop.support.arrays import Numbers
+from deltaprop.support.locking import trains
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]

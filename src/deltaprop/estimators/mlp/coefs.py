@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
 from deltaprop.network import Network
+from deltaprop.support.arrays import Numbers
 
 NAMES = "coefs_", "intercepts_"
 

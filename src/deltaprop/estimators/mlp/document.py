@@ -12,17 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 from deltaprop.documents import Document, require
 from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.estimators.mlp import settings
-from deltaprop.estimators.mlp.callback import RECORDS, Progress
+from deltaprop.estimators.mlp.callback import RECORDS, Solver
 from deltaprop.estimators.mlp.coefs import Coefs
 from deltaprop.estimators.parameters import set_parameters
 from deltaprop.network import Network
-from deltaprop.network_document import pack_learner, unpack_learner
+from deltaprop.network.document import pack_trainer, unpack_trainer
 
 ATTRIBUTES = (
     *("classes_", "n_features_in_", "feature_names_in_", "n_outputs_", "out_activation_"),
     *("n_layers_", "n_iter_", "t_", "loss_", *RECORDS, "_stale_epochs", "_scored_by"),
 )
-REBUILT = "_coefs", "_progress", "_activations", "_checked", "_binarizer"
+REBUILT = "_coefs", "_solver", "_activations", "_checked", "_binarizer"
 
 
 def pack_mlp(mlp: Any, packer: Packer) -> Document:
@@ -35,17 +35,17 @@ def pack_mlp(mlp: Any, packer: Packer) -> Document:
     if packer.for_pickle and not _can_predict(mlp):
         return document
     check_is_fitted(mlp, "coefs_")
-    network, progress = mlp.network_, mlp._progress
+    network, solver = mlp.network_, mlp._solver
     attributes = {name: vars(mlp)[name] for name in ATTRIBUTES if name in vars(mlp)}
     document["attributes"] = packer.pack_each(attributes)
     document |= {"network": network.pack(packer), "progress": None}
-    if progress and progress.learner.model.sizes == network.sizes:
-        if progress.learner.model is not network._model:
-            progress.learner.move_to(network._model)
+    if solver and solver.trainer.model.sizes == network.sizes:
+        if solver.trainer.model is not network.model:
+            solver.trainer.move_to(network.model)
         document["progress"] = {
-            "learner": pack_learner(progress.learner, packer, "solver."),
-            "rate": progress.rate,
-            "schedule": progress.schedule,
+            "learner": pack_trainer(solver.trainer, packer, "solver."),
+            "rate": solver.rate,
+            "schedule": solver.schedule,
         }
     if hasattr(mlp, "_binarizer") and mlp._binarizer.sparse_input_:
         document["sparse_labels"] = True
@@ -81,9 +81,9 @@ def unpack_mlp(mlp: Any, document: Document, unpacker: Unpacker) -> None:
         labels = np.eye(2, network.sizes[-1]) if mlp._is_multilabel() else mlp.classes_
         labels = sparse.csr_array(labels) if document.get("sparse_labels") else labels
         mlp._binarizer = LabelBinarizer().fit(labels)
-    if progress := document["progress"]:
-        learner = unpack_learner(progress["learner"], network._model, unpacker, "solver.")
-        mlp._progress = Progress(learner, float(progress["rate"]), str(progress["schedule"]))
+    if solver := document["progress"]:
+        trainer = unpack_trainer(solver["learner"], network.model, unpacker, "solver.")
+        mlp._solver = Solver(trainer, float(solver["rate"]), str(solver["schedule"]))
 
 
 def _require_consistent(mlp: Any, network: Network) -> None:
@@ -92,7 +92,7 @@ def _require_consistent(mlp: Any, network: Network) -> None:
     require(getattr(mlp, "n_features_in_", inputs) == inputs, "the inputs do not fit")
     require((mlp.n_outputs_, output) == (outputs, network.activations[-1]), "the outputs differ")
     require(settings.ALLOWED["n_jobs"].test(mlp.n_jobs), "n_jobs is not a number of threads")
-    require(not network._model.embedded, "an MLP has no grids")
+    require(not network.model.embedded, "an MLP has no grids")
     if is_classifier(mlp):
         counts = (1, 2) if outputs == 1 else (outputs,)
         require(mlp.classes_.ndim == 1 and len(mlp.classes_) in counts, "the classes do not fit")

@@ -9,19 +9,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from deltaprop import building, checks
+from deltaprop import cpu
 from deltaprop.documents import Document
+from deltaprop.documents.pickles import Storable
 from deltaprop.documents.values import Packer, Unpacker
-from deltaprop.engine import host
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
-from deltaprop.engine.reader import Reader
 from deltaprop.estimators.mlp import settings
 from deltaprop.estimators.mlp.coefs import Coefs
 from deltaprop.estimators.mlp.document import other_attributes, pack_mlp, unpack_mlp
-from deltaprop.network import Network
-from deltaprop.pickles import Storable
-from deltaprop.rules.losses import Loss, Projection
+from deltaprop.network import Network, building, checks
+from deltaprop.rules.losses import Loss
+from deltaprop.support.arrays import Numbers
 
 
 class Lent:
@@ -82,15 +79,10 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
         """
         mlp = self._pinned()
         network = mlp.network_
-        inputs, model = mlp._inputs(network, X), network._model
-        checks.require_finite(inputs, model.dtype, "X")
-        reader = Reader(model._replace(loss=Projection()))
-        count = inputs.shape[0]
-        gradients = np.empty((count, model.sizes[-1], model.sizes[0]), model.dtype)
-        for output, pick in enumerate(np.eye(model.sizes[-1], dtype=model.dtype)):
-            examples = Examples(inputs, np.broadcast_to(pick, (count, len(pick))))
-            gradients[:, output] = reader.input_deltas(examples, self._threads())
-        return gradients[:, 0] if model.sizes[-1] == 1 else gradients
+        inputs = mlp._inputs(network, X)
+        checks.require_finite(inputs, network.dtype, "X")
+        gradients = network.predictor.jacobian(inputs, self._threads())
+        return gradients[:, 0] if network.sizes[-1] == 1 else gradients
 
     def _pack(self, packer: Packer) -> Document:
         return pack_mlp(self, packer)
@@ -116,7 +108,7 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
         coefs.reclaim()
 
     def _threads(self) -> int | None:
-        return host.threads_for(self.n_jobs)
+        return cpu.threads_for(self.n_jobs)
 
     def _new_network(self, sizes: Any, dtype: Any, loss: Loss | None) -> Network:
         hidden = settings.hidden_activations(self, len(sizes) - 2)
@@ -155,10 +147,10 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
             X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
             if X.dtype not in checks.PRECISIONS and self.dtype is None:
                 X = X.astype(np.result_type(X.dtype, network.dtype))
-        return checks.as_inputs(network._model, X)
+        return checks.as_inputs(network.model, X)
 
     def _outputs(self, network: Network, inputs: Any, layer: int) -> Numbers:
-        outputs = network._reader.outputs(inputs, layer, self._threads())
+        outputs = network.predictor.outputs(inputs, layer, self._threads())
         if outputs is None:
             check_array(inputs, input_name="X", estimator=self)  # for scikit-learn's own message
             checks.require_finite(inputs, network.dtype, "X")

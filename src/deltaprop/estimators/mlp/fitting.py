@@ -10,22 +10,22 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from deltaprop import building, checks, training
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Model, Numbers, all_finite
-from deltaprop.engine.learner import Learner, Method
-from deltaprop.engine.reader import Reader
+from deltaprop.cpu import Examples, Predictor, Trainer, TrainingOptions
 from deltaprop.estimators.mlp import settings
-from deltaprop.estimators.mlp.callback import RECORDS, Progress, Referee
+from deltaprop.estimators.mlp.callback import RECORDS, EpochRules, Solver
 from deltaprop.estimators.mlp.coefs import Coefs
 from deltaprop.estimators.mlp.fitted import FittedMLP
 from deltaprop.estimators.mlp.inputs import Data, validated
 from deltaprop.estimators.mlp.lbfgs import fit_lbfgs
 from deltaprop.estimators.mlp.stall import no_better_than_constant
 from deltaprop.estimators.mlp.validation import Validator, hold_out, require_enough
-from deltaprop.locking import refits
+from deltaprop.graph.model import Model
+from deltaprop.network import building, checks, training
+from deltaprop.network.callbacks import DivergenceError, Snapshot
 from deltaprop.rules.activations import Sigmoid
-from deltaprop.warning import warn
+from deltaprop.support.arrays import Numbers, all_finite
+from deltaprop.support.locking import refits
+from deltaprop.support.warning import warn
 
 NOT_FINITE = (
     "Solver produced non-finite parameter weights. The input data may contain large values and "
@@ -45,7 +45,7 @@ STALLED = (
 
 class BaseMLP(FittedMLP, ABC):
     _checked: tuple[Any, ...] = ()  # the parameters at the last fit
-    _progress: Progress | None = None
+    _solver: Solver | None = None
 
     @abstractmethod
     def _learn_outputs(self, y: Any, first: bool, incremental: bool) -> None:
@@ -117,24 +117,25 @@ class BaseMLP(FittedMLP, ABC):
         self._checked = parameters
         network = self.network_
         threads = self._threads()
-        examples = self._examples(network._model, data, incremental)
+        examples = self._examples(network.model, data, incremental)
         if self.solver == "lbfgs":
             self._coefs = Coefs(network)  # scikit-learn's leaves earlier `coefs_` as they were
-            converged = network._lock.train(fit_lbfgs, self, network, examples, threads)
-            if not all_finite(network._model.parameters.flat):
-                raise training.DivergenceError(f"{NOT_FINITE} {DIVERGED}")
+            converged = network.train_by(lambda: fit_lbfgs(self, network, examples, threads))
+            if not all_finite(network.model.parameters.flat):
+                raise DivergenceError(f"{NOT_FINITE} {DIVERGED}")
         else:
             order, validator = np.arange(examples.size()), None
             if validation is not None:
-                validator = self._validator(network._model, validation)
+                validator = self._validator(network.model, validation)
             elif self.early_stopping:
                 order, validator = hold_out(self, examples, data, given.X, random)
-            progress = self._resume(network._model, incremental)
-            referee = Referee(self, progress, order, random, validator)
+            self._open_records(validated=validator is not None)
+            solver = self._resume(network.model, incremental)
+            rules = EpochRules(self, solver, order, random, validator)
             ordered = Examples(*examples[:3], order).laid_out()
-            converged = network._lock.train(self._descend, ordered, referee, incremental)
+            converged = network.train_by(lambda: self._train(ordered, rules, incremental))
         settled = converged and not incremental
-        if settled and no_better_than_constant(network._reader, examples, threads):
+        if settled and no_better_than_constant(network.predictor, examples, threads):
             warn(STALLED, ConvergenceWarning)
         if self._coefs and self._coefs.lent:
             with self._lock.mutex:
@@ -153,11 +154,11 @@ class BaseMLP(FittedMLP, ABC):
             bound = math.sqrt((2 if isinstance(activation, Sigmoid) else 6) / sum(weights.shape))
             weights[:] = random.uniform(-bound, bound, weights.shape)
             biases[:] = random.uniform(-bound, bound, biases.shape)
-        self._coefs, self._progress = Coefs(network), None
+        self._coefs, self._solver = Coefs(network), None
         self.n_layers_ = len(sizes)
         self.n_iter_ = 0
         self.t_ = 0
-        for name in RECORDS:
+        for name in (*RECORDS, "_scored_by"):
             self.__dict__.pop(name, None)
 
     def _examples(self, model: Model, data: Data, incremental: bool) -> Examples:
@@ -177,28 +178,40 @@ class BaseMLP(FittedMLP, ABC):
         require_enough(data.X.shape[0])
         return Validator(self, self._examples(model, data, False), data._replace(X=given.X))
 
-    def _resume(self, model: Model, incremental: bool) -> Progress:
+    def _open_records(self, validated: bool) -> None:
+        """Start those that this fit will add to, unless an earlier one has."""
+        if not hasattr(self, "loss_curve_"):
+            self.__dict__.update(dict.fromkeys(RECORDS), loss_curve_=[], _stale_epochs=0)
+        if validated and getattr(self, "_scored_by", False) != self.scoring:
+            self.__dict__.update(validation_scores_=[], validation_loss_curve_=[], _stale_epochs=0)
+            self.__dict__.update(best_validation_score_=-np.inf, _scored_by=self.scoring)
+        if not self.early_stopping and self.best_loss_ is None:
+            self.__dict__.update(best_loss_=np.inf)
+
+    def _resume(self, model: Model, incremental: bool) -> Solver:
         """Each `fit` starts a new optimizer, and `partial_fit` carries on with the last."""
-        if not (incremental and self._progress):
+        if not (incremental and self._solver):
             optimizer = settings.optimizer(self)
             schedule = self.learning_rate if self.solver == "sgd" else "constant"
-            self._progress = Progress(Learner(model, optimizer), optimizer.rate, schedule)
-        elif self._progress.learner.model is not model:
-            self._progress.learner.move_to(model)
-        return self._progress
+            self._solver = Solver(Trainer(model, optimizer), optimizer.rate, schedule)
+        elif self._solver.trainer.model is not model:
+            self._solver.trainer.move_to(model)
+        return self._solver
 
-    def _descend(self, examples: Examples, referee: Referee, incremental: bool) -> bool:
+    def _train(self, examples: Examples, rules: EpochRules, incremental: bool) -> bool:
         """Train by a stochastic solver, and say whether it stopped for want of improvement."""
-        learner = referee.progress.learner
+        trainer = rules.solver.trainer
         epochs = 1 if incremental else self.max_iter
-        method = self._method(examples.size(), len(learner.model.sizes) - 2, referee.random)
+        options = self._options(examples.size(), len(trainer.model.sizes) - 2, rules.random)
         self.n_iter_ = 0
-        start = None if incremental else training.Snapshot(learner.model)
+        start = None if incremental else Snapshot(trainer.model)
         try:
-            history = training.train(learner, examples, method, epochs, referee)
-        except training.DivergenceError:
-            if not (start and referee.best and _error_growth(start, examples) <= 1):
-                raise training.DivergenceError(f"{NOT_FINITE} {DIVERGED}") from None
+            history = training.train(
+                trainer, examples, options, epochs, [rules], rates=rules.rates, runaway=math.inf
+            )
+        except DivergenceError:
+            if not (start and rules.best and _error_growth(start, examples) <= 1):
+                raise DivergenceError(f"{NOT_FINITE} {DIVERGED}") from None
             self.validation_scores_.append(math.nan)
             self.validation_loss_curve_.append(math.nan)
             message = "Training diverged, so the best weights until then are kept. Scale the data."
@@ -209,7 +222,7 @@ class BaseMLP(FittedMLP, ABC):
             return False
         if start and not _error_growth(start, examples, least=1) < BLOWN_UP:
             start.restore()
-            raise training.DivergenceError(DIVERGED)
+            raise DivergenceError(DIVERGED)
         if history.stopped_by == "epochs" and not incremental:
             warn(
                 f"Stochastic Optimizer: Maximum iterations ({epochs}) reached and the optimization "
@@ -218,7 +231,7 @@ class BaseMLP(FittedMLP, ABC):
             )
         return history.stopped_by != "epochs"
 
-    def _method(self, count: int, hidden_layers: int, random: Any) -> Method:
+    def _options(self, count: int, hidden_layers: int, random: Any) -> TrainingOptions:
         batch = self.batch_size
         if batch == "auto":
             batch = count if self.solver == "rprop" else 200
@@ -230,7 +243,7 @@ class BaseMLP(FittedMLP, ABC):
         if self.dropout:
             dropout = tuple(map(float, building.per_layer("dropout", self.dropout, hidden_layers)))
             seed = int((random or check_random_state(self.random_state)).randint(2**31))
-        return Method(
+        return TrainingOptions(
             int(batch),
             seed=seed,
             dropout=dropout,
@@ -240,8 +253,8 @@ class BaseMLP(FittedMLP, ABC):
         )
 
 
-def _error_growth(start: training.Snapshot, examples: Examples, least: float = 1e-300) -> float:
+def _error_growth(start: Snapshot, examples: Examples, least: float = 1e-300) -> float:
     """The present weights' error on some examples, over the first weights' (or over `least`)."""
     assert examples.rows is not None
     some = examples._replace(rows=examples.rows[:256].copy(), weights=None)
-    return Reader(start.model).error(some) / max(start.error(some), least)
+    return Predictor(start.model).error(some) / max(start.error(some), least)

@@ -7,8 +7,8 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from deltaprop import checks
-from deltaprop.engine.layout import Numbers, all_finite
+from deltaprop.network import checks
+from deltaprop.support.arrays import Numbers, all_finite
 
 
 class Data(NamedTuple):

@@ -8,11 +8,11 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
-from deltaprop.engine import host
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
+from deltaprop import cpu
+from deltaprop.cpu import Examples
 from deltaprop.network import Network
-from deltaprop.warning import warn
+from deltaprop.support.arrays import Numbers
+from deltaprop.support.warning import warn
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -22,7 +22,7 @@ def fit_lbfgs(estimator: Any, network: Network, examples: Examples, threads: int
     views = network.weights + network.biases
     cuts = np.cumsum([0] + [view.size for view in views]).tolist()
     weight_count = cuts[len(network.weights)]
-    threads = threads or host.default_threads()  # before BLAS is limited below
+    threads = threads or cpu.default_threads()  # before BLAS is limited below
     l2 = estimator.alpha / (examples.size() * examples.mean_weight())
 
     def pack(arrays: list[Numbers]) -> Numbers:
@@ -34,7 +34,7 @@ def fit_lbfgs(estimator: Any, network: Network, examples: Examples, threads: int
 
     def loss_and_gradient(packed: Numbers) -> tuple[float, Numbers]:
         unpack(packed)
-        error, by_weight, by_bias = network._reader.derivatives(examples, threads)
+        error, by_weight, by_bias, _ = network.predictor.derivatives(examples, threads)
         gradient = pack(by_weight + by_bias)
         weights = packed[:weight_count]
         gradient[:weight_count] += l2 * weights

@@ -9,12 +9,12 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
+from deltaprop.cpu import Examples
 from deltaprop.estimators.mlp.fitting import BaseMLP
 from deltaprop.estimators.mlp.inputs import Data, require_unmasked
 from deltaprop.estimators.parameters import keep_parameters
-from deltaprop.locking import trains
+from deltaprop.support.arrays import Numbers
+from deltaprop.support.locking import trains
 
 
 class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]

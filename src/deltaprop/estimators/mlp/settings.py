@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop.building import per_layer
+from deltaprop.network.building import per_layer
 from deltaprop.rules import activations, losses
 from deltaprop.rules.optimizers import SGD, Adam, Optimizer, RProp
 

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.reader import Reader
+from deltaprop.cpu import Examples, Predictor
 
 FEWEST_ROWS, MOST_ROWS = 10, 10_000
 LEAST_GAIN = 0.02
 
 
-def no_better_than_constant(reader: Reader, examples: Examples, threads: int | None) -> bool:
+def no_better_than_constant(predictor: Predictor, examples: Examples, threads: int | None) -> bool:
     """Paired with the wrong rows, any model's outputs do no better than the best constant. So a
     model that does no better with the right rows is no better than that constant either."""
     random = np.random.default_rng(0)
@@ -21,4 +20,4 @@ def no_better_than_constant(reader: Reader, examples: Examples, threads: int | N
     mixed = random.permutation(count)
     right = Examples(inputs, targets, weights, rows)
     wrong = Examples(inputs, targets[mixed], None if weights is None else weights[mixed], rows)
-    return reader.error(right, threads) > (1 - LEAST_GAIN) * reader.error(wrong, threads)
+    return predictor.error(right, threads) > (1 - LEAST_GAIN) * predictor.error(wrong, threads)

@@ -8,9 +8,9 @@ from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import train_test_split
 
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
+from deltaprop.cpu import Examples
 from deltaprop.estimators.mlp.inputs import Data
+from deltaprop.support.arrays import Numbers
 
 
 def require_enough(rows: int) -> None:
@@ -52,7 +52,7 @@ class Validator:
         mlp = self.mlp
         network = self.mlp.network_
         X, y, weights = self.data
-        loss = network._reader.error(self.examples, mlp._threads()) / mlp._loss_divisor()
+        loss = network.predictor.error(self.examples, mlp._threads()) / mlp._loss_divisor()
         if not math.isfinite(loss):
             return loss, math.nan
         if self.scorer is not None:

@@ -18,7 +18,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from deltaprop.engine.layout import Numbers
 from deltaprop.io.tables.header import (
     HEAD,
     Heading,
@@ -28,6 +27,7 @@ from deltaprop.io.tables.header import (
     log,
     usual_width,
 )
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.table import Table, by_name
 from deltaprop.tabular.text import flags
 from deltaprop.tabular.words import quote

@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from deltaprop.support.terminal import printable
+from deltaprop.support.writing import atomically
 from deltaprop.tabular.text import as_text
-from deltaprop.terminal import printable
-from deltaprop.writing import atomically
 
 FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 SIGNED_NUMBER = r"^\s*[-+][.,]?\d[\d., ]*([eE][-+]?\d+)?%?\s*$"

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Model, Numbers
+from deltaprop.cpu import Examples
+from deltaprop.graph.model import Model
+from deltaprop.support.arrays import Numbers
 
 SHIFT_PENALTY = 2.0  # as much as a few rows, so that a rare class's shift stays small
 CELLS_AT_ONCE = 2**20  # rows times classes

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
+from deltaprop.cpu import Examples
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.ensemble.member import Member
 
 PART_ROWS = 2**15

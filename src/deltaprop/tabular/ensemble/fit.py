@@ -8,11 +8,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from deltaprop.engine import host
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
+from deltaprop import cpu
+from deltaprop.cpu import Examples
 from deltaprop.network import Network
-from deltaprop.progress import ProgressBar
+from deltaprop.network.progress import ProgressBar
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import outliers, targets
 from deltaprop.tabular.encoder import Encoder
 from deltaprop.tabular.ensemble.course import InMemory, Parts, subset
@@ -82,7 +82,7 @@ class Fit:
                 stacklevel=3,
             )
         settings, model = self.settings, self.model
-        threads = settings.threads() or host.default_threads()
+        threads = settings.threads() or cpu.default_threads()
         course = parts.course(member_count(settings), threads, not settings.textbook())
         recipe = plan(settings, model.encoder, model.outputs(), parts.rows, bool(course.folds))
         run = Run(recipe, course, self.seed)
@@ -92,7 +92,7 @@ class Fit:
                     "warm_start needs the same effort, optimizer and layers as before."
                 )
             for member, network in zip(run.members, model.networks, strict=True):
-                member.start_from(network._model)
+                member.start_from(network.model)
         return run
 
     def complete(self, run: Run, after_round: Callable[[], None] = lambda: None) -> TableModel:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deltaprop import building, training
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Model
-from deltaprop.engine.learner import Learner, Method
+from deltaprop.cpu import Examples, Trainer, TrainingOptions
+from deltaprop.graph.model import Model
+from deltaprop.network import building, training
+from deltaprop.network.callbacks import Callback
+from deltaprop.network.history import History
 from deltaprop.tabular.ensemble.recipe import Recipe
 
 
-class Member(training.Supervisor):
+class Member(Callback):
     """It learns at a steady rate. What predicts is a running average of its weights, in which the
     steps' noise cancels, so that it is ready whenever training stops."""
 
@@ -21,31 +22,33 @@ class Member(training.Supervisor):
         building.randomise(live, random)
         self.recipe = recipe
         self.seed = int(random.integers(2**62))
-        self.learner = Learner(live, recipe.optimizer)
+        self.learner = Trainer(live, recipe.optimizer)
         self.converged = False
         self.average, self.best = recipe.model(), recipe.model()
-        self.watches_each_epoch = bool(recipe.averaging)
+        self.each_epoch = bool(recipe.averaging)
 
     def start_from(self, model: Model) -> None:
         self.learner.model.parameters.flat[:] = model.parameters.flat
 
     def learn(self, examples: Examples, passes: int, threads: int) -> None:
         if not self.converged:
-            method = Method(self.recipe.batch_size, shuffle=True, seed=self.seed, threads=threads)
+            method = TrainingOptions(
+                self.recipe.batch_size, shuffle=True, seed=self.seed, threads=threads
+            )
             target = self.recipe.target_error
-            history = training.train(self.learner, examples, method, passes, self, target)
+            history = training.train(self.learner, examples, method, passes, [self], target)
             self.converged = history.converged
         if self.converged:  # and these are the weights that did
             self._blend(1)
 
-    def after(self, history: training.History) -> None:
+    def after(self, history: History) -> None:
         self._blend(1 / (1 + self.recipe.averaging * (self.learner.epochs - 1)))
 
     def combine(self, copies: Sequence["Member"]) -> None:
         """Become the mean of copies of this member that have learned apart."""
         own, first = self.learner, copies[0].learner
         every = [
-            (m.learner.model.parameters, m.learner.memory, m.average.parameters)
+            (m.learner.model.parameters, m.learner.state, m.average.parameters)
             for m in (self, *copies)
         ]
         for planes, *theirs in zip(*every, strict=True):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from deltaprop.engine.layout import Numbers
 from deltaprop.network import Network
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.encoder import Encoder
 from deltaprop.tabular.ensemble.settings import Settings
 from deltaprop.tabular.schema import Column

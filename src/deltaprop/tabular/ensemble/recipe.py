@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from deltaprop import building
-from deltaprop.engine.embedding import WIDTH, Grid, Grids
-from deltaprop.engine.layout import Model
+from deltaprop.graph.embedding import WIDTH, Grid, Grids
+from deltaprop.graph.model import Model
+from deltaprop.network import building
 from deltaprop.rules.losses import CrossEntropy
 from deltaprop.rules.optimizers import SGD, Adam, Optimizer, RProp
 from deltaprop.tabular.encoder import Encoder, Input

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Model, Numbers
-from deltaprop.engine.reader import Reader
+from deltaprop.cpu import Examples, Predictor
+from deltaprop.graph.model import Model
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.ensemble.calibration import calibrate
 from deltaprop.tabular.ensemble.course import PART_ROWS, Course
 from deltaprop.tabular.ensemble.member import Member
@@ -25,7 +25,7 @@ class Run:
         self.curves = Curves()
         self.members = [Member(recipe, seed + rank) for rank in range(recipe.members)]
         self.turns = 0  # each takes the members once through one part
-        self._readers = [Reader(member.average) for member in self.members]
+        self._readers = [Predictor(member.average) for member in self.members]
 
     def finished(self) -> bool:
         epochs, errors = self.curves.epochs, self.curves.validation_errors
@@ -62,7 +62,7 @@ class Run:
         folds = self.course.folds
         if folds and folds[0].labelled():
             pairs = zip(models, folds, strict=True)
-            calibrate(models, [_outputs(Reader(model), fold) for model, fold in pairs], folds)
+            calibrate(models, [_outputs(Predictor(model), fold) for model, fold in pairs], folds)
         return models
 
     def _error(self, rank: int, examples: Examples) -> float:
@@ -76,7 +76,7 @@ class Run:
         return float(np.average(np.einsum("ij,ij->i", misses, misses), weights=examples.weights))
 
 
-def _outputs(reader: Reader, examples: Examples) -> Numbers:
+def _outputs(reader: Predictor, examples: Examples) -> Numbers:
     outputs = reader.outputs(examples.inputs, len(reader.model.activations))
     assert outputs is not None
     return outputs

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from deltaprop import building
-from deltaprop.engine import host
+from deltaprop import cpu
+from deltaprop.network import building
 from deltaprop.rules.optimizers import SGD
 from deltaprop.rules.rule import NOT_NEGATIVE, POSITIVE, whole_number
 from deltaprop.tabular.schema import Hints
@@ -77,4 +77,4 @@ class Settings:
         return Hints(kinds, self.decimal, self.date_order)
 
     def threads(self) -> int | None:
-        return host.threads_for(self.n_jobs)
+        return cpu.threads_for(self.n_jobs)

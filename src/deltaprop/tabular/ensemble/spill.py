@@ -8,8 +8,8 @@ from typing import IO
 
 import numpy as np
 
-from deltaprop.engine.examples import Examples
-from deltaprop.engine.layout import Numbers
+from deltaprop.cpu import Examples
+from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.ensemble.course import PART_ROWS, Parts
 
 PART_BYTES = 2**25

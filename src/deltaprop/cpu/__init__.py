@@ -1,0 +1,23 @@
+"""The CPU back end: it compiles the graph's operations, and runs them on threads.
+
+These names are its whole interface. docs/engine.md describes what is behind them.
+"""
+
+from deltaprop.cpu.codegen.custom import compile_custom
+from deltaprop.cpu.examples import LARGEST_COPY, Examples
+from deltaprop.cpu.host import cores, default_threads, threads_for
+from deltaprop.cpu.predictor import Predictor
+from deltaprop.cpu.trainer import Trainer, TrainingJob, TrainingOptions
+
+__all__ = [
+    "LARGEST_COPY",
+    "Examples",
+    "Predictor",
+    "Trainer",
+    "TrainingJob",
+    "TrainingOptions",
+    "compile_custom",
+    "cores",
+    "default_threads",
+    "threads_for",
+]

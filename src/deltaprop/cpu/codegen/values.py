@@ -1,0 +1,205 @@
+"""Symbols for scalars and vectors, on which operators and NumPy's functions write instructions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from deltaprop.cpu.codegen import elementary
+
+Symbol: TypeAlias = Any
+"""A `Value`. NumPy's type stubs know nothing of the protocols by which its functions accept one."""
+
+BOOL, BYTE, INT32, INT64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
+TYPES = {  # in order of promotion
+    np.dtype(bool): BOOL,
+    np.dtype(np.int32): INT32,
+    np.dtype(np.int64): INT64,
+    np.dtype(np.float32): ir.FloatType(),
+    np.dtype(np.float64): ir.DoubleType(),
+}
+_DTYPES = {str(kind): dtype for dtype, kind in TYPES.items()}
+_builder: ContextVar[Any] = ContextVar("builder")
+builder = _builder.get
+
+
+@contextmanager
+def writing(target: Any) -> Iterator[None]:
+    """Send the instructions written inside this block to `target`, an IRBuilder."""
+    token = _builder.set(target)
+    try:
+        yield
+    finally:
+        _builder.reset(token)
+
+
+def type_of(dtype: np.dtype[Any], lanes: int) -> Any:
+    return ir.VectorType(TYPES[dtype], lanes) if lanes else TYPES[dtype]
+
+
+def call(name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    module = builder().module
+    function = module.globals.get(name) or ir.Function(module, signature, name)
+    return builder().call(function, arguments)
+
+
+def call_address(address: Symbol, *arguments: Symbol) -> None:
+    """Call a C function that returns nothing."""
+    codes = [argument.code for argument in arguments]
+    kind = ir.FunctionType(ir.VoidType(), [code.type for code in codes])
+    builder().call(builder().inttoptr(address.code, kind.as_pointer()), codes)
+
+
+class Value(NDArrayOperatorsMixin):
+    """A number, or a vector of `lanes` numbers, that will exist when the kernel runs."""
+
+    def __init__(self, code: Any) -> None:
+        self.code = code
+        self.lanes: int = getattr(code.type, "count", 0)
+        self.dtype = _DTYPES[str(code.type.element if self.lanes else code.type)]
+
+    @staticmethod
+    def of(scalars: Sequence["Value"]) -> Symbol:
+        code = type_of(scalars[0].dtype, len(scalars))(None)
+        for lane, scalar in enumerate(scalars):
+            code = builder().insert_element(code, scalar.code, INT32(lane))
+        return Value(code)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> Symbol:
+        return Value(_UFUNCS[ufunc.__name__](*promote(*operands)))
+
+    def __array_function__(self, function: Any, _: Any, operands: Any, __: Any) -> Symbol:
+        if function is not np.where:
+            raise TypeError(f"np.{function.__name__} cannot be compiled")
+        condition, *choices = operands
+        a, b = promote(*choices, like=condition.origin)
+        condition = convert(condition, condition.dtype, a.lanes)
+        return Value(builder().select(condition.code, a.code, b.code))
+
+    @property
+    def origin(self) -> Symbol:
+        """For a comparison, one of the things compared: it gives bare constants their type."""
+        return Value(self.code.operands[0])
+
+    @property
+    def suffix(self) -> str:
+        """How LLVM's intrinsics spell this type."""
+        element = f"{self.dtype.kind}{8 * self.dtype.itemsize}"
+        return f"v{self.lanes}{element}" if self.lanes else element
+
+    def astype(self, dtype: Any) -> Symbol:
+        return convert(self, np.dtype(dtype), self.lanes)
+
+    def view(self, dtype: Any) -> Symbol:
+        return Value(builder().bitcast(self.code, type_of(np.dtype(dtype), self.lanes)))
+
+    def shuffle(self, other: "Value", picks: Sequence[int]) -> Symbol:
+        """Pick lanes by number from this vector followed by the other."""
+        mask = ir.VectorType(INT32, len(picks))(list(picks))
+        return Value(builder().shuffle_vector(self.code, other.code, mask))
+
+    def across(self, combine: Callable[[Symbol, Symbol], Symbol]) -> Symbol:
+        """Combine all lanes, and leave the result in each."""
+        result, distance = self, self.lanes
+        while distance := distance // 2:
+            partners = result.shuffle(result, [lane ^ distance for lane in range(self.lanes)])
+            result = combine(result, partners)
+        return result
+
+    def lane(self, index: int) -> Symbol:
+        return Value(builder().extract_element(self.code, INT32(index)))
+
+    def sum(self) -> Symbol:
+        return self.across(np.add).lane(0)
+
+
+def constant(number: Any, dtype: np.dtype[Any], lanes: int = 0) -> Value:
+    """A number in every lane, or a sequence with one number for each."""
+    numbers = np.broadcast_to(number, lanes or ()).astype(dtype)
+    return Value(type_of(dtype, lanes)(numbers.tolist()))
+
+
+def convert(value: Any, dtype: np.dtype[Any], lanes: int) -> Value:
+    if not isinstance(value, Value):
+        return constant(value, dtype, lanes)
+    code, kinds = value.code, value.dtype.kind + dtype.kind
+    if value.dtype != dtype:
+        wider = dtype.itemsize > value.dtype.itemsize
+        cast = {
+            "ff": "fpext" if wider else "fptrunc",
+            "ii": "sext" if wider else "trunc",
+            "if": "sitofp",
+            "fi": "fptosi",
+            "bi": "zext",
+        }[kinds]
+        code = getattr(builder(), cast)(code, type_of(dtype, value.lanes))
+    if lanes and not value.lanes:
+        vector = Value.of([Value(code)])
+        code = vector.shuffle(vector, [0] * lanes).code
+    return Value(code)
+
+
+def promote(*operands: Any, like: Value | None = None) -> list[Value]:
+    """Give operands one type: a vector's if there is one, so float64 settings never widen it."""
+    symbols = [operand for operand in operands if isinstance(operand, Value)]
+    if like is not None and not any(symbol.lanes for symbol in symbols):
+        symbols += [like] if like.lanes or not symbols else []
+    leaders = [symbol for symbol in symbols if symbol.lanes] or symbols
+    dtype = max((symbol.dtype for symbol in leaders), key=list(TYPES).index)
+    if dtype.kind != "f" and any(isinstance(operand, float) for operand in operands):
+        dtype = np.dtype(np.float64)
+    return [convert(operand, dtype, leaders[0].lanes) for operand in operands]
+
+
+def _arithmetic(integer: str, real: str, a: Value, b: Value) -> Any:
+    if a.dtype.kind == "f":  # fusing a·b + c is the only liberty taken: NaN and infinity survive
+        return getattr(builder(), real)(a.code, b.code, flags=["contract"])
+    return getattr(builder(), integer)(a.code, b.code)
+
+
+def _compare(relation: str, a: Value, b: Value) -> Any:
+    if a.dtype.kind != "f":
+        return builder().icmp_signed(relation, a.code, b.code)
+    compare = builder().fcmp_unordered if relation == "!=" else builder().fcmp_ordered
+    return compare(relation, a.code, b.code)
+
+
+def _intrinsic(name: str, *operands: Value) -> Any:
+    codes = [operand.code for operand in operands]
+    return call(f"llvm.{name}.{operands[0].suffix}", codes[0].type, *codes)
+
+
+def _composite(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *operands: function(*operands).code
+
+
+_UFUNCS: dict[str, Callable[..., Any]] = {
+    "add": partial(_arithmetic, "add", "fadd"),
+    "subtract": partial(_arithmetic, "sub", "fsub"),
+    "multiply": partial(_arithmetic, "mul", "fmul"),
+    "divide": partial(_arithmetic, "", "fdiv"),
+    "floor_divide": partial(_arithmetic, "udiv", ""),
+    "bitwise_and": partial(_arithmetic, "and_", ""),
+    "bitwise_xor": partial(_arithmetic, "xor", ""),
+    "left_shift": partial(_arithmetic, "shl", ""),
+    "right_shift": partial(_arithmetic, "lshr", ""),  # shifts zeros in, whatever the sign
+    "less": partial(_compare, "<"),
+    "less_equal": partial(_compare, "<="),
+    "greater": partial(_compare, ">"),
+    "greater_equal": partial(_compare, ">="),
+    "equal": partial(_compare, "=="),
+    "not_equal": partial(_compare, "!="),
+    "negative": lambda a: builder().fneg(a.code, flags=["contract"]),
+    "absolute": partial(_intrinsic, "fabs"),
+    "floor": partial(_intrinsic, "floor"),
+    "sqrt": partial(_intrinsic, "sqrt"),
+    "copysign": partial(_intrinsic, "copysign"),
+    "power": partial(_intrinsic, "pow"),
+    **{name: _composite(function) for name, function in elementary.FUNCTIONS.items()},
+}

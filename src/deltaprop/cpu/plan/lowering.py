@@ -1,0 +1,161 @@
+"""Each of the graph's operations, as the kernel calls that one partition makes for a micro-batch.
+
+These generators run once, when a program is planned. The driver then replays what they yielded.
+"""
+
+from functools import singledispatch
+
+import numpy as np
+
+from deltaprop.cpu import host
+from deltaprop.cpu.codegen.custom import compile_custom
+from deltaprop.cpu.kernels import embeddings, products, rows, single, units, update
+from deltaprop.cpu.kernels.tile import Sparse
+from deltaprop.cpu.layout import matrix, padded
+from deltaprop.cpu.plan import updates
+from deltaprop.cpu.plan.partition import BARRIER, Calls, Partition
+from deltaprop.cpu.plan.strategy import Strategy
+from deltaprop.graph import operations as op
+from deltaprop.rules.activations import Custom, Softmax
+
+FEW_EXAMPLES = 4  # up to this many, dot products beat transposing the weights
+
+
+def each_micro_batch(part: Partition) -> Calls:
+    """All but the update that ends a step."""
+    optimizer = part.task.optimizer
+    if optimizer and optimizer.has_own_constants():
+        yield update.set_constants(optimizer, part.constants)
+    for operation in part.work.operations:
+        if not isinstance(operation, op.Update):
+            yield from _lower(operation, part)
+    waits_at_first = part.strategies[0] is Strategy.UNITS and part.task.goal == "train"
+    if set(part.strategies) != {Strategy.EXAMPLES} and not waits_at_first:
+        yield BARRIER  # before the next micro-batch overwrites what a slower partition is reading
+
+
+@singledispatch
+def _lower(operation: op.Operation, part: Partition) -> Calls:
+    raise NotImplementedError(operation)
+
+
+_lower.register(op.Gradient, updates.gradient)
+_lower.register(op.EmbeddingGradient, updates.embedding_gradient)
+
+
+@_lower.register
+def _load(load: op.Load, part: Partition) -> Calls:
+    examples, some = part.passing(0)
+    dtype, index_dtype, _, strided = part.task.inputs
+    dense, sparse, plain = part.own(load.outputs), part.sparse_inputs, part.model.plain_inputs()
+    if index_dtype:
+        yield rows.gather_sparse(examples, dtype, index_dtype, some.start, some.stop, sparse)
+        return
+    tally = part.tally if part.task.goal in ("scan", "predict") else None  # or it has been checked
+    yield rows.gather(examples, dtype, strided, some.start, dense[:, :plain], tally)
+    if load.embeddings:
+        keys = part[load.inputs][:, : len(part.model.embedded)]
+        weights = part.model.parameters.embeddings[0]
+        yield rows.gather(examples, dtype, strided, plain, keys, tally)
+        yield embeddings.look_up(examples, keys, part.work.grids, weights, dense[:, plain:])
+    if sparse:
+        yield rows.list_nonzeros(examples, dense, sparse)
+
+
+@_lower.register
+def _linear(linear: op.Linear, part: Partition) -> Calls:
+    layer = linear.weights.layer
+    examples, some = part.passing(layer)
+    sums, biases = part[linear.sums], part[linear.weights][-1]
+    partial = part.work.partial_sums.get(layer)
+    if partial is not None:
+        sums = partial[part.rank]
+        biases = biases if part.has_biases(layer, some) else np.zeros_like(biases)
+    if listed := part.work.connections.get(layer):
+        below = part[linear.inputs]
+        yield single.listed_linear(
+            examples, below, listed.sources, listed.weights, listed.inputs, sums
+        )
+    else:
+        inputs, weights = part.left_operand(linear.inputs, some), part[linear.weights][some]
+        start = np.broadcast_to(biases, sums.shape)
+        tall = len(examples) > 1 and not isinstance(inputs, Sparse)
+        for columns, packing, panels in part.packer.blocks(weights, tall, len(examples)):
+            yield from packing
+            yield products.linear(examples, inputs, panels, start[:, columns], sums[:, columns])
+    yield from part.regroup(layer)
+    if partial is not None:
+        examples, some = part.passing(layer + 1)
+        yield products.add_partial_sums(examples, partial[:, :, some], part.own(linear.sums))
+
+
+@_lower.register
+def _activate(activate: op.Activate, part: Partition) -> Calls:
+    examples, dtype = part.passing(activate.sums.layer)[0], part.model.dtype
+    slopes = activate.slopes and part.own(activate.slopes)
+    arrays = units.Units(part.own(activate.sums), part.own(activate.outputs), slopes)
+    match activate.activation:
+        case Softmax():
+            totals = matrix(2, examples.stop + host.lanes(dtype), dtype)
+            yield units.softmax(examples, arrays, totals)
+        case Custom() as custom:
+            yield units.activate_custom(examples, compile_custom(custom, dtype).address, arrays)
+        case activation:
+            yield units.activate(examples, activation, arrays)
+
+
+@_lower.register
+def _dropout(dropout: op.Dropout, part: Partition) -> Calls:
+    layer = dropout.outputs.layer
+    examples, some = part.passing(layer)
+    first_unit = sum(part.model.sizes[:layer]) + some.start
+    outputs, slopes = part.own(dropout.outputs), part.own(dropout.slopes)
+    yield units.dropout(examples, dropout.rate, first_unit, outputs, slopes)
+
+
+@_lower.register
+def _output_error(error: op.OutputError, part: Partition) -> Calls:
+    relevant = error.loss.links or isinstance(error.activation, Softmax)
+    arrays = units.Units(*map(part.own, (error.sums, error.outputs, error.slopes)))
+    activation, labelled = error.activation if relevant else None, part.task.labelled
+    yield units.loss(part.passing(-1)[0], error.loss, activation, arrays, labelled, part.tally)
+
+
+@_lower.register
+def _output_derivative(derivative: op.OutputDerivative, part: Partition) -> Calls:
+    softmax = isinstance(derivative.activation, Softmax)
+    arrays = map(part.own, (derivative.outputs, derivative.slopes, derivative.deltas))
+    yield units.output_derivative(part.passing(-1)[0], derivative.unit, softmax, *arrays)
+
+
+@_lower.register
+def _backward(backward: op.Backward, part: Partition) -> Calls:
+    layer, dtype = backward.weights.layer, part.model.dtype
+    yield from part.regroup(layer)
+    if updates.takes_one_sweep(part, layer):
+        return  # the gradient's sweep over the weights finds these δs too
+    examples, some = part.passing(layer)
+    first, lanes = some.start, host.lanes(dtype)
+    if layer == 0 and part.model.embedded:  # only the embeddings need their δs
+        first = part.model.plain_inputs() // lanes * lanes
+    some = slice(first, padded(some.stop, dtype))
+    weights, deltas = part[backward.weights][some], part[backward.deltas][:, some]
+    above = part[backward.above][:, : part.model.sizes[layer + 1]]
+    if backward.slopes is None:
+        yield units.copy_slopes(examples, None, deltas)
+    elif part[backward.slopes] is not part[backward.deltas]:
+        yield units.copy_slopes(examples, part[backward.slopes][:, some], deltas)
+    if len(examples) <= FEW_EXAMPLES:
+        yield products.backward_few(examples, above, weights, deltas)
+        return
+    for columns, packing, panels in part.packer.transposed_blocks(weights):
+        yield from packing
+        yield products.backward(examples, above, panels, deltas[:, columns])
+
+
+@_lower.register
+def _store(store: op.Store, part: Partition) -> Calls:
+    examples, some = part.passing(store.values.layer)
+    yield rows.scatter(examples, store.column + some.start, part.own(store.values))
+    if part.task.goal == "jacobian" and Strategy.UNITS in part.strategies:
+        yield BARRIER  # before the next backward pass

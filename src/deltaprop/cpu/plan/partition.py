@@ -1,0 +1,89 @@
+"""One partition of a task: which examples, units and weights fall to it, and its view of them."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+
+from deltaprop.cpu.codegen.kernel import Call
+from deltaprop.cpu.kernels.tile import Sparse
+from deltaprop.cpu.kernels.update import MOST_CONSTANTS
+from deltaprop.cpu.layout import layer_of
+from deltaprop.cpu.plan.packing import Packer, split
+from deltaprop.cpu.plan.strategy import Strategy
+from deltaprop.cpu.plan.workspace import Workspace, sparse_rows
+from deltaprop.graph.operations import Buffer
+from deltaprop.support.arrays import CACHE_LINE, Numbers, zeros
+
+BARRIER = None  # among the calls: wait here for all partitions
+Calls: TypeAlias = Iterator[Call | None]
+
+
+class Partition:
+    def __init__(self, work: Workspace, rank: int) -> None:
+        self.work, self.rank = work, rank
+        self.model, self.task, self.plan = model, task, plan = work.model, work.task, work.plan
+        self.strategies = plan.strategies
+        self.tally = work.tallies[rank]
+        self.constants = zeros(MOST_CONSTANTS, np.dtype(np.float64))  # the optimizer's, for a step
+        self.packer = Packer(model.dtype)
+        self._all = range(plan.micro_batch)
+        self._mine = self._all[split(plan.micro_batch, plan.partitions)[rank]]
+        self.sparse_inputs = None
+        if task.inputs.nonzeros and self.strategies[0] is not Strategy.LISTED:
+            entries = len(self.passing(0)[0]) * task.inputs.nonzeros + 1
+            self.sparse_inputs = sparse_rows(plan.micro_batch, entries, model.dtype)
+
+    def __getitem__(self, buffer: Buffer) -> Numbers:
+        """The whole array, with its padding."""
+        if buffer.name == "weights":
+            weights: Numbers = layer_of(self.model.parameters, buffer.layer)[0]
+            return weights
+        return self.work.arrays[buffer][self.rank]
+
+    def own(self, buffer: Buffer) -> Numbers:
+        """The columns of the units that this partition takes through the passes."""
+        return self[buffer][:, self.passing(buffer.layer)[1]]
+
+    def left_operand(self, outputs: Buffer, units: slice) -> Numbers | Sparse:
+        if outputs.layer == 0 and self.sparse_inputs:
+            return self.sparse_inputs
+        return self[outputs][:, units]
+
+    def passing(self, layer: int) -> tuple[range, slice]:
+        """The examples and the units of a layer that it takes through the passes."""
+        size = self.model.sizes[layer]
+        if self.strategies[layer] is Strategy.UNITS:
+            line = CACHE_LINE // self.model.dtype.itemsize
+            return self._all, split(size, self.plan.partitions, line)[self.rank]
+        return self._mine, slice(0, size)
+
+    def summing(self, layer: int) -> tuple[range, slice]:
+        """The examples over which, and the units for whose weights, it sums the gradient."""
+        if self.strategies[layer] is Strategy.WEIGHTS:
+            return self._all, self.updating(layer)
+        return self.passing(layer)
+
+    def updating(self, layer: int) -> slice:
+        """The units whose outgoing weights it updates."""
+        sizes, strategy, count = self.model.sizes, self.strategies[layer], self.plan.partitions
+        if strategy is Strategy.UNITS:
+            return self.passing(layer)[1]
+        if strategy is Strategy.WEIGHTS:  # one with no examples never reads them, so leaves them
+            busy = min(count, len(self._all))
+            return split(sizes[layer], busy)[self.rank] if self.rank < busy else slice(0, 0)
+        # All such layers are cut as one, so that partitions share as few borders as can be.
+        layers = zip(pairwise(sizes), self.strategies, strict=False)
+        loads = [a * b * (other is strategy) for (a, b), other in layers]
+        cuts = (sum(loads) * n // count - sum(loads[:layer]) for n in (self.rank, self.rank + 1))
+        return slice(*(min(max(cut // sizes[layer + 1], 0), sizes[layer]) for cut in cuts))
+
+    def has_biases(self, layer: int, units: slice) -> bool:
+        """Biases go with the last unit's weights, beside which they lie."""
+        return self.model.bias and units.start < units.stop == self.model.sizes[layer]
+
+    def regroup(self, layer: int) -> Calls:
+        """Wait between this layer and the next, if the units of either are partitioned."""
+        if Strategy.UNITS in self.strategies[layer : layer + 2]:
+            yield BARRIER

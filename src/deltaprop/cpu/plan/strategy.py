@@ -1,0 +1,133 @@
+"""How a task is partitioned: the strategy, for each layer, that moves the least data between cores.
+
+The choice depends on the task and the number of cores alone, so it never changes a run's bits.
+Costs are counted in vector multiply-adds, of which a core does about two in a cycle.
+"""
+
+import math
+from enum import Enum, auto
+from itertools import pairwise
+from typing import NamedTuple
+
+from deltaprop.cpu import host
+from deltaprop.cpu.layout import padded
+from deltaprop.cpu.plan.packing import split
+from deltaprop.cpu.plan.task import Task
+from deltaprop.graph.model import Model
+from deltaprop.support.arrays import CACHE_LINE, round_up
+
+UPDATE_COST = 8  # changing a vector of weights
+READING_COST = 3  # fetching a vector of weights from the core's own cache
+LISTED_COST = 30  # all the work on a vector of listed connections, for one example
+MOVING_COST = 8  # fetching a vector that another core wrote
+EXAMPLE_COST = 250  # finding an example, and judging its output
+BARRIER_COST = 800  # a barrier
+WAKING_COST = 1_000_000  # starting the threads on a job
+LEAST_SHARED = 22_000  # a step that costs less is never shared
+
+MICRO_BATCH_BYTES = 2**17  # of activations and δs for each partition, to stay in its cache
+FEWEST_EXAMPLES, MOST_EXAMPLES = 48, 512  # in a micro-batch
+HIGHEST_COST = 400_000_000  # of a partition's micro-batch, for which Ctrl-C must wait
+
+
+class Strategy(Enum):
+    """How partitions share the work on the weights that leave a layer."""
+
+    EXAMPLES = auto()
+    """Each takes some examples throughout, and their descents are added when the step ends."""
+    WEIGHTS = auto()
+    """Each takes some examples through the passes, then finds some weights' whole descent."""
+    UNITS = auto()
+    """Each takes some of the layer's units and their weights throughout, for all examples."""
+    LISTED = auto()
+    """One takes the only example, and visits only the connections that are present."""
+
+
+class Plan(NamedTuple):
+    partitions: int
+    micro_batch: int
+    strategies: tuple[Strategy, ...]  # for each layer; the output layer's is always EXAMPLES
+
+
+def weight_vectors(model: Model) -> int:
+    return sum((a + 1) * _vectors(b, model) for a, b in pairwise(model.sizes))
+
+
+def step_cost(model: Model, task: Task) -> float:
+    """A rough cost of one batch on one thread."""
+    return _best_strategies(model, task, 1)[0]
+
+
+def choose_plan(model: Model, task: Task) -> Plan:
+    worthwhile = step_cost(model, task) > (LEAST_SHARED if task.goal == "train" else WAKING_COST)
+    most = (task.threads or host.cores()) if worthwhile else 1
+    partitions = min(
+        range(1, most + 1), key=lambda partitions: _best_strategies(model, task, partitions)[0]
+    )
+    unused = [Strategy.EXAMPLES] * (len(model.sizes) - task.depth(model))
+    strategies = *_best_strategies(model, task, partitions)[1], *unused
+    weights = weight_vectors(model)
+    affordable = max(HIGHEST_COST // (3 * weights), 8)
+    if set(strategies) != {Strategy.EXAMPLES}:
+        rows = min(MOST_EXAMPLES, partitions * affordable)
+        return Plan(partitions, _even_part(task.batch, rows), strategies)
+    # It should fit the cache, unless it is the weights that don't: then each must be reused.
+    fitting = MICRO_BATCH_BYTES // (2 * sum(model.sizes) * model.dtype.itemsize)
+    rows = min(max(fitting, FEWEST_EXAMPLES, weights // 64), MOST_EXAMPLES, affordable)
+    return Plan(partitions, partitions * _even_part(-(-task.batch // partitions), rows), strategies)
+
+
+def _best_strategies(model: Model, task: Task, partitions: int) -> tuple[float, list[Strategy]]:
+    """The cost of a step, and the strategy for each layer of weights."""
+    costs = [_costs(model, task, partitions, layer) for layer in range(task.depth(model))]
+    waking = 0 if task.goal == "train" else WAKING_COST * (partitions - 1) / 4
+    strategies = [min(options, key=options.__getitem__) for options in costs]
+    each_example = EXAMPLE_COST + _vectors(model.sizes[0], model) * MOVING_COST
+    layers = sum(min(options.values()) for options in costs)
+    return waking + each_example * task.batch / min(partitions, task.batch) + layers, strategies
+
+
+def _costs(model: Model, task: Task, partitions: int, layer: int) -> dict[Strategy, float]:
+    batch = task.batch
+    training = task.goal == "train"
+    fan_in = model.sizes[layer]
+    below, above = (batch * _vectors(size, model) for size in model.sizes[layer : layer + 2])
+    weights = (fan_in + 1) * above / batch
+    passes = (3 if layer or model.embedded else 2) if task.goes_backward() else 1
+    work = weights * (passes * batch + UPDATE_COST * training)
+    reading = weights * READING_COST * max(passes - 1, 1)
+    costs = {}
+    if model.masks and task.steps_by_example() and (layer or not task.inputs.index_dtype):
+        costs[Strategy.LISTED] = (
+            model.most_inputs[layer] * above * LISTED_COST * (1.5 if layer else 1)
+        )
+    if partitions == 1:
+        return costs | {Strategy.EXAMPLES: work + reading}
+
+    def crossing(vectors: float, barriers: int) -> float:
+        waiting = barriers * BARRIER_COST * math.log2(partitions)
+        return vectors * MOVING_COST * (1 - 1 / partitions) + waiting
+
+    busy = min(partitions, batch)
+    costs[Strategy.EXAMPLES] = work / busy + reading + crossing(2.2 * weights * training, training)
+    if training and (layer or not task.inputs.nonzeros):
+        moved = 1.2 * (weights + above + below / partitions) * (busy > 1)
+        costs[Strategy.WEIGHTS] = work / busy + reading + crossing(moved, 2)
+    line = CACHE_LINE // model.dtype.itemsize
+    if fan_in >= partitions * line and batch <= MOST_EXAMPLES and (layer or not model.embedded):
+        moved = 2 * above + 2 * below * bool(layer)
+        largest = split(fan_in, partitions, line)[0].stop / fan_in
+        costs[Strategy.UNITS] = (
+            (work + reading) * largest + above * UPDATE_COST / 2 + crossing(moved, 2)
+        )
+    return costs
+
+
+def _vectors(size: int, model: Model) -> int:
+    return padded(size, model.dtype) // host.lanes(model.dtype)
+
+
+def _even_part(total: int, most: int) -> int:
+    """The size of the fewest equal parts of about `most` or less: a multiple of 4, if it is cut."""
+    parts = -(-total // most)
+    return total if parts == 1 else round_up(-(-total // parts), 4)

@@ -1,0 +1,55 @@
+"""What a program is to do."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from deltaprop.graph import passes
+from deltaprop.graph.model import Model
+from deltaprop.graph.operations import Operation
+from deltaprop.rules.optimizers import Optimizer
+from deltaprop.support.arrays import DType
+
+Goal: TypeAlias = Literal["scan", "predict", "evaluate", "jacobian", "gradients", "train"]
+
+
+class InputFormat(NamedTuple):
+    dtype: DType
+    index_dtype: DType | None = None  # of a CSR matrix
+    nonzeros: int = 0  # if zeros are to be skipped, a bound on the other numbers in a row
+    strided: bool = False  # whether a dense row's numbers lie apart, as in most data frames
+
+
+class Task(NamedTuple):
+    goal: Goal
+    inputs: InputFormat
+    batch: int
+    threads: int | None = None  # at most; None for all the cores
+    labelled: bool = False
+    layer: int = 0  # whose outputs are predicted
+    optimizer: Optimizer | None = None
+    dropout: tuple[float, ...] = ()
+    l2: bool = False
+    clip: float | None = None
+
+    def operations(self, model: Model) -> list[Operation]:
+        if self.optimizer:
+            return [*passes.training_step(model, self.optimizer, self.dropout, self.l2, self.clip)]
+        match self.goal:
+            case "scan":  # of the inputs, for a number that is not finite
+                return [*passes.forward(model, 0)]
+            case "predict":
+                return [*passes.prediction(model, self.layer)]
+            case "evaluate":
+                return [*passes.evaluation(model)]
+            case "jacobian":
+                return [*passes.jacobian(model)]
+        return [*passes.gradients(model)]
+
+    def depth(self, model: Model) -> int:
+        """The last layer that the forward pass must reach."""
+        return self.layer if self.goal in ("scan", "predict") else len(model.sizes) - 1
+
+    def steps_by_example(self) -> bool:
+        return self.goal == "train" and self.batch == 1 and not self.clip
+
+    def goes_backward(self) -> bool:
+        return self.goal in ("jacobian", "gradients", "train")

@@ -1,0 +1,115 @@
+"""Running a network without changing it. Any number of threads may do so at once."""
+
+import math
+from collections import defaultdict
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deltaprop.cpu.examples import Examples, is_strided
+from deltaprop.cpu.plan.strategy import EXAMPLE_COST, READING_COST, WAKING_COST, weight_vectors
+from deltaprop.cpu.plan.task import Goal, InputFormat, Task
+from deltaprop.cpu.program import Program
+from deltaprop.graph import passes
+from deltaprop.graph.model import Model
+from deltaprop.graph.operations import Buffer
+from deltaprop.support.arrays import Numbers
+
+
+class Derivatives(NamedTuple):
+    """The mean error over some examples, and its gradient."""
+
+    error: float
+    weights: list[Numbers]
+    biases: list[Numbers]
+    units: dict[Buffer, Numbers]  # the sums, outputs and δs of a single example on one thread
+
+
+class Predictor:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._idle: dict[Any, list[Program]] = defaultdict(list)  # pop and append are atomic
+        self._few_rows = WAKING_COST // (weight_vectors(model) + EXAMPLE_COST) - READING_COST
+
+    def outputs(self, inputs: Any, layer: int, threads: int | None = None) -> Numbers | None:
+        """A layer's activations, or None if an input is not finite."""
+        count, model = inputs.shape[0], self.model
+        results = np.empty((count, model.sizes[layer]), model.dtype)
+        if not count:
+            return results
+        few = count <= self._few_rows and type(inputs) is np.ndarray
+        if not few or (count > 1 and is_strided(inputs)):
+            examples = Examples(inputs)
+            error = self._sweep(self._task("predict", examples, threads, layer), examples, results)
+            return results if error == 0 else None
+        # So few rows take less time than a Task takes to make.
+        idle = self._idle[inputs.itemsize, layer, (count - 1).bit_length()]
+        try:
+            program = idle.pop()
+        except IndexError:
+            task = Task("predict", InputFormat(inputs.dtype), _bucket(count), 1, layer=layer)
+            program = Program(model, task)
+        if not program.pool.drive(id(inputs), id(results)):
+            return None
+        idle.append(program)
+        return results
+
+    def finite(self, inputs: Numbers, threads: int | None = None) -> bool:
+        """Whether dense inputs are all finite, as fast as all threads can read them."""
+        given = InputFormat(inputs.dtype, strided=is_strided(inputs))  # no use in listing nonzeros
+        task = Task("scan", given, _bucket(len(inputs)), threads)
+        return self._sweep(task, Examples(inputs)) == 0
+
+    def error(self, examples: Examples, threads: int | None = None) -> float:
+        return self._sweep(self._task("evaluate", examples, threads), examples)
+
+    def jacobian(self, inputs: Any, threads: int | None = None) -> Numbers:
+        """∂y/∂x, as [example, output, input]. The inputs are finite, and none is embedded."""
+        sizes, examples = self.model.sizes, Examples(inputs)
+        results = np.empty((examples.size(), sizes[-1], sizes[0]), self.model.dtype)
+        self._sweep(self._task("jacobian", examples, threads), examples, results)
+        return results
+
+    def derivatives(self, examples: Examples, threads: int | None = None) -> Derivatives:
+        program = self._borrow(self._task("gradients", examples, threads))
+        error = program.sweep(examples)
+        model, work = self.model, program.work
+        found = Derivatives(error, [], [], {})
+        for layer, (fan_in, fan_out) in enumerate(pairwise(model.sizes)):
+            gradient = -work.descents[passes.descent(layer)].sum(axis=0)[:, :fan_out]
+            weights = gradient[:fan_in]
+            found.weights.append(
+                np.where(model.present(layer), weights, 0) if model.masks else weights
+            )
+            found.biases.append(gradient[-1])
+        for buffer, (array, *_) in work.arrays.items() if examples.size() == 1 else ():
+            found.units[buffer] = array[0, : model.sizes[buffer.layer]].copy()
+        self._give_back(program, error)
+        return found
+
+    def _sweep(self, task: Task, examples: Examples, results: Numbers | None = None) -> float:
+        program = self._borrow(task)
+        error = program.sweep(examples, results)
+        self._give_back(program, error)
+        return error
+
+    def _task(self, goal: Goal, examples: Examples, threads: int | None, layer: int = 0) -> Task:
+        given = examples.input_format(self.model)
+        batch = _bucket(examples.size())
+        return Task(goal, given, batch, threads, examples.labelled(), layer)
+
+    def _borrow(self, task: Task) -> Program:
+        try:
+            return self._idle[task].pop()
+        except IndexError:
+            return Program(self.model, task)
+
+    def _give_back(self, program: Program, error: float) -> None:
+        if math.isfinite(error):  # or else a NaN may linger in its padding
+            self._idle[program.task].append(program)
+
+
+def _bucket(count: int) -> int:
+    """The next power of two, so that a few programs serve every number of rows."""
+    return 1 << (count - 1).bit_length()

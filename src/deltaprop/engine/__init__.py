@@ -1,1 +1,0 @@
-"""The compiled engine. docs/engine.md is its map."""
