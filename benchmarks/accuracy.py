@@ -15,7 +15,7 @@ from sklearn.model_selection import train_test_split
 import deltaprop as dp
 from benchmarks import timing, workloads
 from benchmarks.resources import peak_bytes
-from deltaprop.tabular import encoding
+from deltaprop.tabular import encoder
 from deltaprop.tabular.ensemble import recipe, run
 
 CLASSES = {  # file in the data folder's tables/: its target
@@ -36,8 +36,8 @@ VALUES = {
 }
 CHANGES = {  # each gives a patch, or the estimator's parameters
     "One network, not six": lambda: patch.object(recipe, "MEMBERS", 0),
-    "No learned features of numbers": lambda: patch.object(encoding, "MOST_LEARNED", 0),
-    "Only their coarsest grid": lambda: patch.object(encoding, "MOST_KNOTS", 5),
+    "No learned features of numbers": lambda: patch.object(encoder, "MOST_LEARNED", 0),
+    "Only their coarsest grid": lambda: patch.object(encoder, "MOST_KNOTS", 5),
     "All grids at one rate": lambda: patch.object(recipe, "SMOOTHNESS", 0),
     "No averaging of weights": lambda: patch.object(recipe, "AVERAGING", 0),
     "No early stopping": lambda: patch.multiple(run, TOLERANCE=np.inf, PATIENCE=np.inf),

@@ -9,9 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import timing, workloads
-from deltaprop.io.tables.header import Options
+from deltaprop.io.tables.options import Options
 from deltaprop.io.tables.reading import survey_files
-from deltaprop.tabular.schema import Hints, Interpreter
+from deltaprop.tabular.hints import Hints
+from deltaprop.tabular.schema import Parser
 
 PROGRAM = Path(sys.executable).with_name("deltaprop")
 
@@ -28,7 +29,7 @@ def write_csv(folder, rows):
 
 
 def read_and_type(path):
-    return Interpreter(survey_files([path], Options(), None).table, Hints()).decide()
+    return Parser(survey_files([path], Options(), None).table, Hints()).schema()
 
 
 def reading(options):

@@ -69,13 +69,13 @@ def learning(model, fit, test):
     and the seconds that the round took. Measuring that error is not counted."""
     advance, record, began = Run.advance, [], time.perf_counter()
 
-    begin, inputs = Fit.begin, None
+    complete, inputs = Fit.complete, None
 
-    def encoding(fit, parts):
+    def encoding(fit):
         nonlocal began, inputs
         now, inputs = time.perf_counter(), fit.model.encode(as_table(test[0]))
         began += time.perf_counter() - now
-        return begin(fit, parts)
+        return complete(fit)
 
     def watched(run):
         nonlocal began
@@ -85,7 +85,7 @@ def learning(model, fit, test):
         record.append((now - began, error, taken))
         began += time.perf_counter() - now
 
-    with patch.object(Fit, "begin", encoding), patch.object(Run, "advance", watched):
+    with patch.object(Fit, "complete", encoding), patch.object(Run, "advance", watched):
         fit(model)
     return np.transpose(record), model.score(*test)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import special, stats
+from sklearn.metrics import mean_tweedie_deviance
 
 import deltaprop as dp
 
@@ -59,6 +60,9 @@ def judge(loss, output, t, y):
             return np.maximum(-q * miss, (1 - q) * miss), (miss >= 0) - q
         case dp.Poisson():
             return special.kl_div(t, y), 1 - t / y
+        case dp.Tweedie(p):
+            deviance = np.vectorize(lambda t, y: mean_tweedie_deviance([t], [y], power=p))
+            return deviance(t, y) / 2, miss / y**p
         case dp.CrossEntropy() if output == dp.Softmax():
             return -special.xlogy(t, y), -t / y
         case dp.CrossEntropy():

@@ -127,6 +127,21 @@ def test_a_table_model(tmp_path, table_models, which):
     assert_table_model_exports(table_models[which], frame, tmp_path)
 
 
+def test_every_promised_spelling_of_a_category(tmp_path):
+    seen = [" iPhone", "McDonald's  farm ", "Inc.", "Straße", "ΟΔΟΣ", "AA", "Aa", "aa", "007", ""]
+    frame = pd.DataFrame({"name": [*seen * 20, "INC"]})
+    model = dp.TableRegressor(0.01, epochs=30, random_state=0).fit(frame, frame.index % len(seen))
+    changes = str, str.lower, str.upper, str.title
+    given = [change(text.strip()) for text in [*seen, "INC"] for change in changes]
+    assert_table_model_exports(model, pd.DataFrame({"name": given}), tmp_path)
+
+
+def test_a_log_link(tmp_path, customers):
+    X, y = customers[["income", "city"]], np.exp(customers.bill / 10)
+    model = dp.TableRegressor(0.01, epochs=5, loss="tweedie", random_state=0).fit(X, y)
+    assert_table_model_exports(model, X[:20], tmp_path)
+
+
 texts = st.lists(
     st.sampled_from(["*/", "/*", '"', "\\", "??/", "\n", "é", "@", "$", "%s", "x"]), min_size=1
 )

@@ -15,7 +15,7 @@ from safetensors.numpy import save_file
 from saved_models import FOLDER, KINDS, X, answers, make, train_on
 
 import deltaprop as dp
-from deltaprop.documents import ModelFileError
+from deltaprop.documents import VERSION, ModelFileError
 from deltaprop.storage import container
 
 
@@ -30,7 +30,7 @@ def through(path, model, **options):
 
 
 def sample(kind):
-    return FOLDER / "version-1" / f"{kind}.safetensors"
+    return FOLDER / f"version-{VERSION}" / f"{kind}.safetensors"
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -122,7 +122,7 @@ def test_a_failed_write_leaves_the_earlier_file(path, monkeypatch):
 def test_other_files_are_named_for_what_they_are(path):
     for metadata, message in [
         (None, "not one of deltaprop's"),
-        ({"deltaprop": '{"format_version": 2}'}, "format version 2.*Upgrade"),
+        ({"deltaprop": '{"format_version": 3}'}, "format version 3.*Upgrade"),
     ]:
         save_file({"w": X}, path, metadata)
         with pytest.raises(ModelFileError, match=message):

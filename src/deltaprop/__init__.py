@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         Poisson,
         Quantile,
         SquaredError,
+        Tweedie,
     )
     from deltaprop.rules.optimizers import SGD, Adam, RProp
     from deltaprop.rules.schedules import CosineDecay, InverseDecay, StepDecay
@@ -76,6 +77,7 @@ __all__ = [
     "TableRegressor",
     "Tanh",
     "Threshold",
+    "Tweedie",
     "check_gradients",
     "export",
     "load",

@@ -25,7 +25,8 @@ HEADS = [
     (dp.Softmax(), dp.CrossEntropy()), (dp.Softmax(), dp.SquaredError()),
     (dp.Sigmoid(0.8), dp.CrossEntropy()), (dp.Sigmoid(), dp.SquaredError()),
     (dp.Linear(), dp.AbsoluteError()), (dp.Tanh(), dp.Huber(0.3)), (dp.Linear(2), dp.Quantile(0.8)),
-    (dp.Exponential(), dp.Poisson()), (SOFTPLUS, dp.SquaredError()),
+    (dp.Exponential(), dp.Poisson()), (dp.Exponential(), dp.Tweedie(1.3)),
+    (SOFTPLUS, dp.SquaredError()),
     (dp.Softmax(), dp.CrossEntropy(smoothing=0.2)), (dp.Sigmoid(), dp.CrossEntropy(smoothing=0.1)),
 ]  # fmt: skip
 OPTIMIZERS = [

@@ -23,6 +23,13 @@ def train(
     holdout: Annotated[
         float, Option(min=0, max=0.5, help="The share of rows kept for the score, up to 50,000.")
     ] = 0.2,
+    split: Annotated[
+        str | None,
+        Option(
+            metavar="random|time:COLUMN|group:COLUMN",
+            help="How they are chosen. By default the latest, if there is a date, or at random.",
+        ),
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Carry on from the checkpoint.")] = False,
     report: Annotated[Path | None, Option(metavar="PAGE", help="Also write a report.")] = None,
     scheduler: Annotated[
@@ -50,6 +57,7 @@ def train(
         task=task,
         kinds=kinds,
         holdout=holdout,
+        split=split,
         resume=resume,
         report=report,
         scheduler=scheduler,

@@ -9,11 +9,13 @@ import numpy as np
 from deltaprop.cli.options import Reading, parse_kinds
 from deltaprop.cli.plumbing import aligned
 from deltaprop.cli.target import read_target
-from deltaprop.io.tables.reading import expand, survey_files
+from deltaprop.io.tables.paths import expand
+from deltaprop.io.tables.reading import survey_files
 from deltaprop.support.terminal import printable
-from deltaprop.tabular.schema import Column, Hints, Interpreter
+from deltaprop.tabular.hints import Hints
+from deltaprop.tabular.schema import Column, Parser
 from deltaprop.tabular.table import Table
-from deltaprop.tabular.targets import find_classes, read_truth
+from deltaprop.tabular.task import Task
 
 
 def run(
@@ -22,11 +24,14 @@ def run(
     hints = Hints(parse_kinds(kinds), **reading.of_cells())
     options = replace(reading.of_file(), expected=[target] if target else ())
     table, _, count = survey_files(expand(file), options, target)
-    columns = _beside_target(table, target, hints) if target else Interpreter(table, hints).decide()
+    columns = _beside_target(table, target, hints) if target else Parser(table, hints).schema()
     if as_json:
         kinds_found = {name: column.kind for name, column in columns.items()}
         reasons = {name: column.reason for name, column in columns.items()}
-        print(json.dumps({"rows": count, "columns": kinds_found, "reasons": reasons}))
+        parsed = [name for name, kind in kinds_found.items() if kind in ("number", "date")]
+        formats = {name: columns[name].format._asdict() for name in parsed}
+        found = {"rows": count, "columns": kinds_found, "reasons": reasons, "formats": formats}
+        print(json.dumps(found))
         return
     sampled = f", judged from {len(table):,} of them" * (len(table) < count)
     print(printable(f"{count:,} rows{sampled}\n\n{describe(columns)}"))
@@ -35,14 +40,10 @@ def run(
 def _beside_target(table: Table, target: str, hints: Hints) -> dict[str, Column]:
     """The columns as `train` reads them: from the rows that have a target, and with it in view."""
     rows, classify, why = read_target(table, target, hints)
-    truth, labelled = read_truth(rows, find_classes(rows.y) if classify else None, hints)
-    if not labelled.any():
-        raise ValueError("No row has a target.")
-    inputs = rows.table if labelled.all() else rows.table.take(np.flatnonzero(labelled))
-    columns = Interpreter(inputs, hints).decide(truth[labelled])
-    name = table.find(target)
-    task = "classification" if classify else "regression"
-    columns[name] = Column(Interpreter(table, hints).guess(name), f"the target, for {task}: {why}")
+    task, name = Task.of(rows, classify, hints), table.find(target)
+    kind = Parser(table, hints).kind_of(name) if classify else "number"
+    reason = f"the target, for {'classification' if classify else 'regression'}: {why}"
+    columns = task.schema | {name: replace(task.target, kind=kind, reason=reason)}
     return {name: columns[name] for name in table.columns}
 
 

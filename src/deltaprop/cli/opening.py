@@ -8,8 +8,10 @@ import numpy as np
 
 from deltaprop import storage
 from deltaprop.cli.options import Reading
-from deltaprop.io.tables.header import log, unnamed
-from deltaprop.io.tables.reading import expand, read_files
+from deltaprop.io.tables.header import unnamed
+from deltaprop.io.tables.options import log
+from deltaprop.io.tables.paths import expand
+from deltaprop.io.tables.reading import read_files
 from deltaprop.reports.subjects import as_subject
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.rows import Rows

@@ -1,20 +1,21 @@
 """The arguments and options that several commands take."""
 
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from deltaprop.io.tables.header import Options
+    from deltaprop.io.tables.options import Options
 
 File = Annotated[
     Path,
     Argument(
         metavar="FILE",
-        help="Delimited text (gzipped or not), a workbook or Parquet; a quoted pattern such as "
-        "'parts/*.csv'; or - for standard input.",
+        help="Delimited text, a workbook, Parquet, JSON lines, ARFF, LIBSVM or FANN data, "
+        "compressed or not; a folder; a quoted pattern such as 'parts/*.csv'; or - for a pipe.",
     ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
@@ -33,36 +34,69 @@ Kinds = Annotated[
 @dataclass(frozen=True)
 class Reading:
     separator: Annotated[str | None, Option(help="One character, or tab or space.")] = None
-    encoding: Annotated[str | None, Option(help="Of the text, such as cp1250 or shift_jis.")] = None
+    encoding: Annotated[str | None, Option(help="If not Unicode: such as cp1252 or shift_jis.")] = (
+        None
+    )
     header: Annotated[
         int | None, Option(min=0, metavar="LINE", help="The line of names, or 0 if there is none.")
     ] = None
     skip: Annotated[
-        list[int] | None, Option(metavar="LINE", help="Leave out a line, such as units or totals.")
+        list[str] | None, Option(metavar="LINES", help="Leave out lines, such as 2, 33-35 or 90-.")
     ] = None
     sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
     date_order: Annotated[
         Literal["dmy", "mdy", "ymd"] | None, Option(help="Of the day, month and year in 01/02/03.")
     ] = None
+    first_year: Annotated[
+        int | None, Option(min=1, max=9900, help="The earliest that two digits stand for.")
+    ] = None
+    zones: Annotated[
+        list[str] | None, Option(metavar="NAME=HOURS", help="East of UTC, such as IST=5.5.")
+    ] = None
+    durations: Annotated[
+        Literal["m:ss", "h:mm"] | None, Option(help="What 12:30 is, if no time of day.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A cell that stands for a missing value.")
+    ] = None
 
     def of_file(self) -> "Options":
-        from deltaprop.io.tables.header import Options
+        from deltaprop.io.tables.options import Options
 
         try:
             "".encode(self.encoding or "utf-8")
         except LookupError:
             raise ValueError(f"There is no encoding {self.encoding!r}.") from None
-        return Options(self.separator, self.encoding, self.header, self.sheet, self.skip or ())
+        skip = [_lines(text) for texts in self.skip or () for text in texts.split(",")]
+        return Options(self.separator, self.encoding, self.header, self.sheet, skip)
 
     def of_cells(self) -> dict[str, Any]:
-        given = {"decimal": self.decimal, "date_order": self.date_order}
-        return {name: value for name, value in given.items() if value is not None}
+        names = "decimal", "date_order", "first_year", "durations", "missing"
+        given = {name: getattr(self, name) for name in names}
+        given["zones"] = self.zones and dict(map(_zone, self.zones))
+        return {name: value for name, value in given.items() if value not in (None, [])}
+
+
+def _lines(text: str) -> range:
+    if not (found := re.fullmatch(r"(\d+)(-?)(\d*)", text.strip())):
+        raise ValueError(f"--skip takes a line or a range, such as 2 or 33-35, not {text!r}.")
+    first, dash, last = found.groups()
+    return range(int(first), int(last or (2**62 if dash else first)) + 1)
+
+
+def _zone(text: str) -> tuple[str, float]:
+    if not (found := re.fullmatch(r"(\w+)=([-+]?\d+(\.\d+)?)", text)):
+        raise ValueError(f"--zones takes NAME=HOURS, such as IST=5.5, not {text!r}.")
+    return found[1], float(found[2])
 
 
 @dataclass(frozen=True)
 class Learning:
     effort: Annotated[float, Option(help="Trades time for accuracy: try 0.2 or 4.")] = 1.0
+    loss: Annotated[
+        str | None, Option(help="For a number: such as huber, quantile:0.9 or tweedie:1.5.")
+    ] = None
     layers: Annotated[str | None, Option(help="Hidden units, such as 64,32; or 0 for none.")] = None
     activation: Annotated[str, Option(help="Such as relu, sigmoid, tanh or gelu.")] = "relu"
     optimizer: Annotated[
@@ -87,6 +121,13 @@ class Learning:
             if not all(size.isdecimal() for size in sizes):
                 raise ValueError(f"--layers takes numbers of units, such as 64,32, not {layers!r}.")
             given["hidden_layer_sizes"] = () if sizes == ["0"] else tuple(map(int, sizes))
+        name, _, setting = (self.loss or "").partition(":")
+        if setting:
+            from deltaprop.tabular.ensemble.regression import as_regression_loss
+
+            if not vars(loss := as_regression_loss(name)):
+                raise ValueError(f"The loss {name} has no setting.")
+            given["loss"] = cast(Any, type(loss))(float(setting))
         return given
 
 

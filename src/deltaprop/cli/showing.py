@@ -8,7 +8,7 @@ import numpy as np
 from deltaprop.cli.opening import Opened
 from deltaprop.cli.options import Reading
 from deltaprop.cli.plumbing import aligned, say
-from deltaprop.io.tables.reading import expand
+from deltaprop.io.tables.paths import expand
 from deltaprop.reports.pushes import pushes
 from deltaprop.reports.scores import figure
 from deltaprop.reports.subjects import TableSubject
@@ -18,7 +18,6 @@ from deltaprop.support.terminal import printable
 from deltaprop.support.writing import check_writable
 from deltaprop.tabular.survey import survey
 from deltaprop.tabular.table import Table
-from deltaprop.tabular.text import as_text
 from deltaprop.tabular.words import quote
 
 MOST_PUSHES, BAR = 12, 20
@@ -98,7 +97,7 @@ def _pushes(subject: TableSubject, row: Table, inputs: Numbers, output: int) -> 
         return "+" * (number >= 0) + amount(number)
 
     for name, share in islice(shares.items(), MOST_PUSHES):
-        cell = as_text(row.cells(row.find(name) if subject.named else own[name]))[0].as_py()
+        cell = row.text(row.find(name) if subject.named else own[name], 0)
         bar = ("+" if share > 0 else "-") * round(BAR * abs(share) / largest)
         table.append((f"  {name}", quote(cell) if cell else "missing", signed(share), bar))
     if rest := list(shares.values())[MOST_PUSHES:]:

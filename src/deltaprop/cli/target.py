@@ -1,4 +1,4 @@
-"""A file's target column: whether it holds classes or numbers, and which rows to score on."""
+"""A file's target column: whether it holds classes or numbers, and what its labels are."""
 
 import re
 from collections import defaultdict
@@ -9,17 +9,17 @@ import pandas as pd
 from deltaprop.cli.plumbing import say
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import targets
-from deltaprop.tabular.categories import key
-from deltaprop.tabular.rows import MOST_CLASSES, Rows
-from deltaprop.tabular.schema import Hints, Interpreter
+from deltaprop.tabular.categories import is_rare, key
+from deltaprop.tabular.hints import Hints
+from deltaprop.tabular.rows import Rows
+from deltaprop.tabular.schema import Parser
 from deltaprop.tabular.table import Table
-from deltaprop.tabular.text import matches, sample_of
+from deltaprop.tabular.targets import MOST_CLASSES
+from deltaprop.tabular.text import MISSING, SURELY_MISSING, matches, sample_of
 from deltaprop.tabular.words import fold, listing, quote
 
 FEW_CLASSES = 12  # whole numbers with more values than this are a quantity, unless named as classes
 CLASSLIKE = re.compile(r"(class|label|category|digit|type|species)(.?id)?$")
-RARE_SPELLING = 0.2
-MOST_HELD_OUT, FEWEST_TO_SPLIT = 50_000, 20  # rows
 
 
 def read_target(
@@ -33,27 +33,11 @@ def read_target(
     classify, why = task == "classification", "as asked"
     if task is None:
         classify, why = _choose_task(table, name, hints)
-    return rows._replace(y=_one_spelling_each(rows.y)) if classify else rows, classify, why
-
-
-def hold_out(y: Numbers, classify: bool, share: float, seed: int) -> Numbers:
-    """Marks rows evenly from each class, but never its first, nor a row without a target."""
-    held = np.zeros(len(y), bool)
-    if len(y) < FEWEST_TO_SPLIT:
-        return held
-    codes, distinct = pd.factorize(y)
-    order = np.random.default_rng(seed).permutation(len(y))
-    order = order[~np.isin(codes[order], [-1, *targets.absent_among(distinct)])]
-    if classify:
-        order = order[np.argsort(codes[order], kind="stable")]
-        order = order[1:][codes[order[1:]] == codes[order[:-1]]]
-    count = min(round(share * len(order)), MOST_HELD_OUT)
-    held[order[np.linspace(0, len(order), count, endpoint=False).astype(int)]] = True
-    return held
+    return rows._replace(y=_labels(rows.y, name, hints)) if classify else rows, classify, why
 
 
 def _choose_task(table: Table, name: str, hints: Hints) -> tuple[bool, str]:
-    kind = Interpreter(table, hints).guess(name)
+    kind = Parser(table, hints).kind_of(name)
     if kind == "category":
         return True, "it holds categories"
     if kind == "date" and matches(sample_of(table.cells(name)).distinct, r"^\d+:\d").any():
@@ -68,21 +52,43 @@ def _choose_task(table: Table, name: str, hints: Hints) -> tuple[bool, str]:
     return False, "it holds numbers"
 
 
-def _one_spelling_each(y: Numbers) -> Numbers:
-    """Labels without padding, and in the commonest of the spellings that differ only in case."""
+def _labels(y: Numbers, name: str, hints: Hints) -> Numbers:
+    """A file holds only text. So labels lose their padding, a marker of a missing value becomes
+    one, and spellings that differ only in case become the commonest."""
     codes, distinct = pd.factorize(y)
     if len(distinct) > 10 * MOST_CLASSES or not all(isinstance(t, str) for t in distinct):
         return y
-    counts = np.bincount(codes[codes >= 0])
+    counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
+    labels = np.array([*(text.strip() for text in distinct), None], object)
+    absent = _absent(set(labels[:-1][~targets.declared_missing(distinct, hints)]), name, hints)
+    absent |= set(labels[:-1][targets.declared_missing(distinct, hints)])
     groups = defaultdict(list)
     for place in np.argsort(-counts, kind="stable"):
-        groups[key(distinct[place])].append(place)
-    labels = np.array([*(text.strip() for text in distinct), None], object)
+        if labels[place] in absent:
+            labels[place] = None
+        else:
+            groups[key(labels[place])].append(place)
     for usual, *others in groups.values():
-        short = len(labels[usual]) <= 2 and labels[usual].isalpha()  # a and A may be two classes
-        others = [n for n in others if not (short and counts[n] > RARE_SPELLING * counts[usual])]
+        if len(labels[usual]) <= 2 and labels[usual].isalpha():  # a and A may be two classes
+            others = [n for n in others if is_rare(counts[n], counts[usual])]
         if spellings := sorted({labels[n] for n in others} - {labels[usual]}):
             say(f"The label {quote(labels[usual])} also stands for {listing(spellings)}.")
         labels[others] = labels[usual]
-    by_row: Numbers = labels[codes]
-    return by_row
+    return np.asarray(labels[codes])
+
+
+def _absent(labels: set[str], name: str, hints: Hints) -> set[str]:
+    """The labels that say that there is none. None may be a class, and so may - beside +."""
+    markers = {label for label in labels if label.lower() in MISSING}
+    others = labels - markers
+    if others and all(re.fullmatch(r"[-+]?\d+\.?\d*", label) for label in others):
+        return markers
+    if "NA" in markers and hints.missing is None:
+        raise ValueError(
+            f"In the target {quote(name)}, 'NA' could be a class or mean that there is none. Say "
+            "which: --missing NA to leave those rows out, or --missing '' to keep it as a class."
+        )
+    among_words = len(others) > 1 and all(map(str.isalpha, others))
+    return {
+        m for m in markers if m.lower() in SURELY_MISSING or (among_words and m.strip("-.") == "")
+    }

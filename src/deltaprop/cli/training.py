@@ -8,23 +8,26 @@ from pathlib import Path
 import numpy as np
 
 from deltaprop import storage
+from deltaprop.cli.holdout import Split, how_chosen
 from deltaprop.cli.inspection import describe
 from deltaprop.cli.options import Learning, Reading, parse_kinds
 from deltaprop.cli.plumbing import say
 from deltaprop.cli.sources import open_source
-from deltaprop.cli.target import hold_out, read_target
-from deltaprop.io.tables.reading import expand
-from deltaprop.reports.subjects import TableSubject
-from deltaprop.reports.trial import Trial, sampled_cases
+from deltaprop.cli.target import read_target
+from deltaprop.io.tables.paths import expand
+from deltaprop.reports.subjects import Cases, TableSubject
+from deltaprop.reports.trial import Trial, most_rows
 from deltaprop.storage.checkpoint import Checkpoint
 from deltaprop.support.terminal import printable
 from deltaprop.support.writing import check_writable, is_stream
-from deltaprop.tabular.ensemble.fit import Fit
+from deltaprop.tabular.ensemble.fit import NONE_HELD, Fit, task_for
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.run import Run
 from deltaprop.tabular.ensemble.settings import Settings
 from deltaprop.tabular.rows import Rows
-from deltaprop.tabular.survey import Survey
+from deltaprop.tabular.splits import NO_FOLD, Folds
+from deltaprop.tabular.table import some_rows
+from deltaprop.tabular.task import Task
 from deltaprop.tabular.words import quote
 
 SHOWN_COLUMNS = 60
@@ -39,34 +42,49 @@ class Job:
     task: str | None
     kinds: list[str] | None
     holdout: float
+    split: str | None
     resume: bool
     report: Path | None
     scheduler: str | None
     learning: Learning
     reading: Reading
 
-    @property
-    def checkpoint(self) -> Path:
-        return Path(f"{self.output}.checkpoint")
-
     def run(self) -> None:
         """Whatever can be refused is refused before the training."""
-        paths, settings = expand(self.file), self._settings()
+        paths, settings, split = expand(self.file), self._settings(), Split.parse(self.split)
         self._check_outputs(paths)
         options = replace(self.reading.of_file(), expected=[self.target])
         folder = Path() if is_stream(self.output) else self.output.resolve().parent
-        with open_source(paths, options, self.target, self.scheduler, folder) as source:
-            fit, learned, held = self._learn_columns(source.survey(), settings)
-            scored = held if len(held.y) else learned.sample()
-            cases = sampled_cases(TableSubject(fit.model), scored.table, scored.y)
-            run = fit.begin(source.parts(fit, learned, held.table.places))
-            del learned  # its cells take more memory than all that is left
-            checkpoint = self._open_checkpoint(run)
-            model = self._train(fit, run, checkpoint)
+        seed, checkpoints = self.learning.seed, []
+        with open_source(paths, options, self.target, self.scheduler, folder) as (found, source):
+            rows, classify, why = read_target(found.table, self.target, settings.hints(), self.task)
+            settings = split.without_groups(settings, rows.table)
+            task = task_for(settings, rows, classify, None)
+            splitter, holdout = split.hold_out(task, settings.hints(), self.holdout, seed)
+            held = task.rows.where(holdout.marks != NO_FOLD)
+            chosen = f", {how_chosen(splitter)}" * bool(len(held.y))
+            say(
+                f"{found.rows:,} rows, of which {len(held.y):,} are held out for the score{chosen}."
+            )
+            if splitter.by == "time" and not split.by:
+                say("That is how a forecast would fare. (Otherwise: --split random)")
+            _describe(task, why)
+
+            def train(holdout: Folds, suffix: str) -> TableModel:
+                random = np.random.RandomState(seed)
+                fit = Fit(settings, task, random, splitter, source=source, holdout=holdout)
+                checkpoints.append(self._open_checkpoint(Path(f"{self.output}{suffix}"), fit.run))
+                return self._train(fit, checkpoints[-1])
+
+            model = scored = train(holdout, ".checkpoint")
+            if splitter.by == "time" and len(held.y):
+                say("Training again with the latest rows too, for the model that is saved.")
+                model = train(NONE_HELD, ".refit.checkpoint")
         storage.save(replace(model, settings=replace(settings, verbose=False)), self.output)
-        checkpoint.remove()
+        for checkpoint in checkpoints:
+            checkpoint.remove()
         say(f"Saved {self.output}")
-        self._score(Trial(TableSubject(model), cases), len(scored.y), held_out=scored is held)
+        self._score(TableSubject(scored), held if len(held.y) else task.rows, chosen)
 
     def _settings(self) -> Settings:
         given = self.learning.parameters() | self.reading.of_cells()
@@ -81,23 +99,13 @@ class Job:
         if self.report and self.report.resolve() == self.output.resolve():
             raise ValueError("The report and the model need files of their own.")
 
-    def _learn_columns(self, found: Survey, settings: Settings) -> tuple[Fit, Rows, Rows]:
-        """A fit that knows its columns, the rows that it knows them from, and those held out."""
-        rows, classify, why = read_target(found.table, self.target, settings.hints(), self.task)
-        is_held = hold_out(rows.y, classify, self.holdout, self.learning.seed)
-        learned = rows.take(np.flatnonzero(~is_held))
-        held = rows.take(np.flatnonzero(is_held))
-        fit = Fit(settings, learned, classify, np.random.RandomState(self.learning.seed))
-        say(f"{found.rows:,} rows, of which {len(held.y):,} are held out for the score.\n")
-        say(describe(fit.model.encoder.columns, SHOWN_COLUMNS))
-        doing = f"Classifying into {fit.model.outputs():,} classes" if classify else "Regressing"
-        other = "regression" if classify else "classification"
-        name = quote(rows.target_name)
-        say(f"\n{doing}: the target is {name}, and {why}. (Otherwise: --task {other})")
-        return fit, learned, held
-
-    def _train(self, fit: Fit, run: Run, checkpoint: Checkpoint) -> TableModel:
-        recipe = run.recipe
+    def _train(self, fit: Fit, checkpoint: Checkpoint) -> TableModel:
+        run, recipe = fit.run, fit.run.recipe
+        if fit.model.scale and recipe.loss.links and self.learning.loss is None:
+            say(
+                "The target has a long tail, so its mean is learned through a log link, with the "
+                f"{type(recipe.loss).__name__} loss. (Otherwise: --loss squared_error)"
+            )
         shape = "-".join(map(str, recipe.sizes))
         networks = f"{recipe.members} networks" if recipe.members > 1 else "a network"
         say(f"Training {networks} of {shape} units until epoch {recipe.epochs:,} at most.")
@@ -113,7 +121,7 @@ class Job:
                 say(f"Epoch {run.curves.epochs[-1]:.3g}: error {error:.4g}")
 
         try:
-            model = fit.complete(run, after_round)
+            model = fit.complete(after_round)
         except KeyboardInterrupt:
             raise KeyboardInterrupt("To carry on, give the same command with --resume.") from None
         seconds = time.monotonic() - began
@@ -122,8 +130,7 @@ class Job:
             say(f"The target error was {'' if run.curves.converged else 'not '}reached.")
         return model
 
-    def _open_checkpoint(self, run: Run) -> Checkpoint:
-        path = self.checkpoint
+    def _open_checkpoint(self, path: Path, run: Run) -> Checkpoint:
         checkpoint = Checkpoint(path, run)
         if self.resume and path.exists():
             checkpoint.restore()
@@ -134,11 +141,27 @@ class Job:
             say(f"Starting afresh. To carry on from {path}, give its command again with --resume.")
         return checkpoint
 
-    def _score(self, trial: Trial, rows: int, held_out: bool) -> None:
-        which = "held out from training" if held_out else "that it learned from (none was held out)"
+    def _score(self, subject: TableSubject, rows: Rows, chosen: str) -> None:
+        """`chosen` says how the rows were held out, if they were."""
+        which = f"held out from training{chosen}"
+        if not chosen:
+            which = "that it learned from (none was held out)"
+        some = rows.take(some_rows(len(rows.y), most_rows(subject, rows.table)))
+        truth = some.y[:, np.newaxis] if subject.classes is None else some.y
+        trial = Trial(subject, Cases(subject.model.encode(some.table, training=True), truth))
         print(printable(trial.score.sentence(which)))
         if self.report:
             from deltaprop.page import write_report
 
-            write_report(trial, self.report, f"of {self.file.name}, {which}", rows, held_out)
+            about = f"of {self.file.name}, {which}"
+            write_report(trial, self.report, about, len(rows.y), held_out=bool(chosen))
             say(f"Wrote {self.report}")
+
+
+def _describe(task: Task, why: str) -> None:
+    doing, other = "Regressing", "classification"
+    if task.classes is not None:
+        doing, other = f"Classifying into {len(task.classes):,} classes", "regression"
+    say(f"\n{describe(task.schema, SHOWN_COLUMNS)}\n")
+    name = quote(task.rows.target_name)
+    say(f"{doing}: the target is {name}, and {why}. (Otherwise: --task {other})")

@@ -12,7 +12,7 @@ from deltaprop.cli.opening import Opened, split_names
 from deltaprop.cli.options import Reading
 from deltaprop.cli.plumbing import say
 from deltaprop.io.tables.output import write_parts
-from deltaprop.io.tables.reading import expand
+from deltaprop.io.tables.paths import expand
 from deltaprop.reports.scores import Scorer
 from deltaprop.support.terminal import printable
 from deltaprop.support.writing import check_writable

@@ -39,9 +39,7 @@ def fit(estimator: Any, X: Any, y: Any, client: Any = None) -> Any:
     def fit_on_cluster(estimator: BaseTable) -> None:
         cluster = Cluster(client or get_client(), sources, tasks.TARGET)
         sample = Rows.within(cluster.survey().table, tasks.TARGET)
-        fit = estimator._new_fit(sample._replace(target_name=None if name is None else str(name)))
-        shards = cluster.parts(fit, sample, left_out=np.zeros(0))
-        estimator._adopt(fit.complete(fit.begin(shards)))
+        estimator._fit(sample._replace(target_name=None if name is None else str(name)), cluster)
 
     return fit_on_cluster(estimator)
 

@@ -1,6 +1,5 @@
 """A table that the workers read: surveying it, then encoding and mixing it where it lies."""
 
-import copy
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -14,10 +13,8 @@ from distributed import Client
 from deltaprop.cluster import tasks
 from deltaprop.cluster.shards import Shards
 from deltaprop.cluster.waiting import gather
-from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.ensemble.fit import Fit
+from deltaprop.tabular.ensemble.fit import Preparation
 from deltaprop.tabular.ensemble.spill import Records
-from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.survey import Survey
 
 WAIT = 15  # seconds, for the scheduler and then for a first worker
@@ -65,20 +62,21 @@ class Cluster:
         self._rows = found.rows
         return found
 
-    def parts(self, fit: Fit, sample: Rows, left_out: Numbers) -> Shards:
+    def parts(self, preparation: Preparation, records: Records, seed: int) -> tuple[Shards, int]:
         """Encode the rows, and mix them: each shard gets a share of every source's."""
         client, workers = self._client, self._workers()
         lanes = len(workers)
-        records = Records(copy.copy(fit).examples(sample.take(slice(1))))
         parts_in_a_lane = math.ceil(records.parts_for(self._rows) / lanes)
         parts_each = min(parts_in_a_lane, PARTS_IN_A_SHARD)
         count = lanes * math.ceil(parts_in_a_lane / parts_each)
-        encode = delayed(partial(tasks.encode, fit, self._target, left_out, count), traverse=False)
+        encode = delayed(
+            partial(tasks.encode, preparation, self._target, seed, count), traverse=False
+        )
         encoded = client.compute([encode(source, n) for n, source in enumerate(self._sources)])
         shards = []
         for number in range(count):
             shares = [client.submit(getitem, each, number) for each in encoded]
             home = {"workers": workers[number % lanes], "allow_other_workers": True}
-            shards.append(client.submit(tasks.mix, shares, [fit.seed, number], **home))
-        fit.unlabelled = sum(gather(client, [client.submit(getitem, e, -1) for e in encoded]))
-        return Shards(client, shards, records, lanes, parts_each)
+            shards.append(client.submit(tasks.mix, shares, [seed, number], **home))
+        unlabelled = sum(gather(client, [client.submit(getitem, e, -1) for e in encoded]))
+        return Shards(client, shards, records, lanes, parts_each), unlabelled

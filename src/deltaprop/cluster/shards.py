@@ -4,12 +4,15 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 from typing import Any
+
+import numpy as np
 
 from deltaprop.cluster import tasks
 from deltaprop.cluster.waiting import gather
-from deltaprop.cpu import Examples
-from deltaprop.tabular.ensemble.course import Course, Parts
+from deltaprop.support.arrays import Numbers
+from deltaprop.tabular.ensemble.course import Course, Part, Parts
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.spill import Records
 
@@ -32,15 +35,19 @@ class Shards(Parts):
     def __len__(self) -> int:
         return len(self.futures) * self._parts_each
 
-    def __getitem__(self, index: int) -> Examples:
-        examples: Examples = gather(self.client, [self.submit([index], tasks.first)])[0]
-        return examples
+    def __getitem__(self, index: int) -> Part:
+        part: Part = gather(self.client, [self.submit([index], itemgetter(0))])[0]
+        return part
+
+    def total(self, measure: Callable[[Part], Numbers]) -> Numbers:
+        futures = [self.submit([n], tasks.measure_first, measure) for n in range(len(self))]
+        return np.asarray(sum(gather(self.client, futures)))
 
     def digest(self) -> str:
         return hashlib.sha256(repr((self.lanes, self._digests)).encode()).hexdigest()
 
-    def course(self, members: int, threads: int, validated: bool) -> Course:
-        return Tour(self, members, threads, validated)
+    def course(self, members: int, threads: int) -> Course:
+        return Tour(self, members, threads)
 
     def submit(self, indices: list[int], work: Callable[..., Any], *arguments: Any) -> Any:
         """Run `work` on some parts, where they lie."""
@@ -53,8 +60,8 @@ class Shards(Parts):
 class Tour(Course):
     """The members go round the workers in groups."""
 
-    def __init__(self, parts: Shards, members: int, threads: int, validated: bool) -> None:
-        super().__init__(parts, members, threads, validated)
+    def __init__(self, parts: Shards, members: int, threads: int) -> None:
+        super().__init__(parts, threads)
         self._shards = parts
         self._groups = min(members, parts.lanes)
         self._in_a_lane = len(parts) // parts.lanes
@@ -68,9 +75,8 @@ class Tour(Course):
         for lane in range(shards.lanes):
             ranks = range((lane + stage) % groups, len(members), groups)
             parts = [(lap * stay + n) % self._in_a_lane * shards.lanes + lane for n in range(stay)]
-            held = [[self.held[rank] for rank in ranks if self.held and not part] for part in parts]
             guests = [members[rank] for rank in ranks]
-            future = shards.submit(parts, tasks.teach, guests, held, passes, tasks.VERSION)
+            future = shards.submit(parts, tasks.teach, guests, passes, tasks.VERSION)
             visits.append((ranks, future))
         copies = defaultdict(list)
         results = gather(shards.client, [future for _, future in visits])

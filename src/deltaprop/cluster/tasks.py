@@ -12,10 +12,9 @@ import numpy as np
 import pyarrow as pa
 from distributed import get_worker
 
-from deltaprop.cpu import Examples
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.ensemble.course import subset, teach_each
-from deltaprop.tabular.ensemble.fit import Fit
+from deltaprop.tabular.ensemble.course import Part, teach_each
+from deltaprop.tabular.ensemble.fit import Preparation
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.spill import Records
 from deltaprop.tabular.rows import Rows
@@ -62,19 +61,16 @@ def merge_surveys(surveys: list[Survey | None], target: str) -> Survey | None:
 
 
 def encode(
-    fit: Fit, target: str, left_out: Numbers, count: int, read: Source, number: int
+    preparation: Preparation, target: str, seed: int, count: int, read: Source, number: int
 ) -> list[Any]:
     """A share of records for each shard, and then how many rows had no target."""
-    fit, piles = copy.copy(fit), []  # it counts, and Dask may run a task again
-    for part in read():
-        examples = fit.examples(Rows.within(part.excluding(left_out), target))
-        piles.append(Records(examples).pack(examples))
+    piles = [preparation.records(Rows.within(part, target)) for part in read()]
     if not piles:
         return [None] * count + [0]
-    records = np.concatenate(piles)
-    order = np.random.default_rng([fit.seed, number]).permutation(len(records))
+    records = np.concatenate([pile for pile, _ in piles])
+    order = np.random.default_rng([seed, number]).permutation(len(records))
     shares = [records[order[(shard + number) % count :: count]] for shard in range(count)]
-    return [*shares, fit.unlabelled]
+    return [*shares, sum(unlabelled for _, unlabelled in piles)]
 
 
 def mix(shares: list[Numbers | None], seed: list[int]) -> Numbers:
@@ -97,16 +93,14 @@ def with_parts(
     return work([records.unpack(s[cut]) for s, cut in zip(shards, cuts, strict=True)], *arguments)
 
 
-def first(parts: list[Examples]) -> Examples:
-    return subset(parts[0], np.arange(parts[0].size()))
-
-
-def teach(
-    parts: list[Examples], members: list[Member], held: list[list[Numbers]], passes: int, ours: str
-) -> list[Member]:
+def teach(parts: list[Part], members: list[Member], passes: int, ours: str) -> list[Member]:
     worker = get_worker()
     require_same_version(worker.address, VERSION, ours)
     members = copy.deepcopy(members)  # Dask may run a task again
-    for part, folds in zip(parts, held, strict=True):
-        teach_each(members, part, folds, passes, worker.state.nthreads)
+    for part in parts:
+        teach_each(members, part, passes, worker.state.nthreads)
     return members
+
+
+def measure_first(parts: list[Part], measure: Callable[[Part], Any]) -> Any:
+    return measure(parts[0])

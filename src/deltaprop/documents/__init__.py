@@ -5,7 +5,7 @@ docs/model-files.md gives the format. Each kind of model packs its own part.
 
 from typing import Any, TypeAlias
 
-VERSION = 1
+VERSION = 2
 
 Document: TypeAlias = dict[str, Any]
 Tensors: TypeAlias = dict[str, Any]  # of arrays

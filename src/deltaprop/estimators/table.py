@@ -1,7 +1,6 @@
 """`TableClassifier` and `TableRegressor`: a raw table in, and nothing to tune."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import fields, replace
 from tempfile import TemporaryFile
 from typing import Any, Self
@@ -20,11 +19,13 @@ from deltaprop.estimators.parameters import keep_parameters, set_parameters
 from deltaprop.storage.tables import pack_table_model, unpack_table_model
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.locking import refits
-from deltaprop.tabular.ensemble.fit import Fit
+from deltaprop.tabular.ensemble.fit import Fit, Source, Streamed, task_for
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.settings import Settings
 from deltaprop.tabular.frames import as_table
 from deltaprop.tabular.rows import Rows
+from deltaprop.tabular.splits import Splitter
+from deltaprop.tabular.survey import sample_of_rows
 from deltaprop.tabular.targets import read_truth
 
 PARAMETERS = [field.name for field in fields(Settings)]
@@ -36,17 +37,30 @@ class BaseTable(Storable, BaseEstimator):  # type: ignore[misc]
     _model: TableModel | None = None
 
     @refits
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Rows without a target are left out, with a warning that counts them."""
-        rows = Rows.of(X, y, sample_weight)
-        with ExitStack() as stack:
-            if isinstance(X, np.memmap) and X.nbytes > LARGEST_COPY:
-                fit = self._new_fit(rows.sample())
-                parts = fit.spilled(rows.parts(), len(rows.y), stack.enter_context(TemporaryFile()))
-            else:
-                fit = self._new_fit(rows)
-                parts = fit.in_memory(rows)
-            return self._adopt(fit.complete(fit.begin(parts)))
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Rows without a target are left out, with a warning that counts them.
+
+        Early stopping is judged on `X_val` and `y_val`, or else on rows that are held back. Those
+        with the same value in `groups`, such as one patient's, are held back together.
+        """
+        if (X_val is None) != (y_val is None) or not (groups is None or X_val is None):
+            raise ValueError("Give X_val together with y_val, and then no groups.")
+        rows = Rows.of(X, y, sample_weight, groups)
+        validation = None if X_val is None else Rows.of(X_val, y_val)
+        if not (isinstance(X, np.memmap) and X.nbytes > LARGEST_COPY):
+            return self._fit(rows, None, validation)
+        with TemporaryFile() as file:
+            source = Streamed(rows.parts, len(rows.y), lambda: file)
+            return self._fit(sample_of_rows(rows), source, validation)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -70,10 +84,14 @@ class BaseTable(Storable, BaseEstimator):  # type: ignore[misc]
         fitted = vars(BaseTable()._adopt(self._model)) if self._model else {}
         return {n: v for n, v in vars(self).items() if n not in fitted and n not in PARAMETERS}
 
-    def _new_fit(self, rows: Rows) -> Fit:
-        random = check_random_state(self.random_state)
+    def _fit(self, rows: Rows, source: Source | None, validation: Rows | None = None) -> Self:
+        """With a `source`, `rows` are a sample of it."""
+        settings, random = self._settings(), check_random_state(self.random_state)
         earlier = self._table_model() if self.warm_start and self._model else None
-        return Fit(self._settings(), rows, is_classifier(self), random, earlier)
+        task = task_for(settings, rows, is_classifier(self), earlier)
+        splitter = Splitter.usual(task.rows, task.schema)
+        given: Any = {"source": source, "validation": validation, "earlier": earlier}
+        return self._adopt(Fit(settings, task, random, splitter, **given).complete())
 
     def _adopt(self, model: TableModel) -> Self:
         self._model = model
@@ -88,6 +106,8 @@ class BaseTable(Storable, BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(list(self.columns_), object)
         if model.classes is not None:
             self.classes_ = model.classes
+        else:
+            self.loss_ = model.networks[0].loss
         return self
 
     def _settings(self) -> Settings:
@@ -130,6 +150,14 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         The decimal mark of numbers held as text, for when the cells leave it open.
     date_order : {"dmy", "mdy", "ymd"}, default=None
         Likewise, the order of the day, month and year in a date such as 01/02/03.
+    first_year : int, default=None
+        The earliest year that two digits stand for.
+    zones : dict, default=None
+        The hours east of UTC of a zone's name that has several meanings, such as {"IST": 5.5}.
+    durations : {"m:ss", "h:mm"}, default=None
+        What a cell such as 12:30 means, if it is no time of day.
+    missing : list, default=None
+        Further texts or numbers that stand for a missing value, in any column or the target.
     hidden_layer_sizes, activation, rate, batch_size, epochs : default=None, or "relu"
         Each replaces the recipe's choice. `epochs` is the most that are run.
     optimizer : {"sgd", "adam", "rprop"}, default=None
@@ -175,6 +203,10 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         columns: Mapping[Any, str] | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
+        first_year: int | None = None,
+        zones: Mapping[str, float] | None = None,
+        durations: str | None = None,
+        missing: Sequence[object] | None = None,
         hidden_layer_sizes: Sequence[int] | None = None,
         activation: Any = "relu",
         optimizer: str | None = None,
@@ -207,7 +239,20 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
 
 class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
     """`TableClassifier`'s counterpart for a target that is a number, with the same parameters but
-    for `class_weight`. It predicts the mean, and nothing negative if no target was."""
+    for `class_weight`. It predicts nothing negative if no target was.
+
+    Parameters
+    ----------
+    loss : str or Loss, default=None
+        "squared_error", "poisson" or "tweedie" for the mean; "absolute_error" for the median;
+        "huber" for between the two; or one with a setting, such as `Quantile(0.9)`. By default
+        Tweedie's if the target is never negative and has a long tail, or else the squared error.
+
+    Attributes
+    ----------
+    loss_ : Loss
+        The one that was used.
+    """
 
     def __init__(
         self,
@@ -216,6 +261,10 @@ class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
         columns: Mapping[Any, str] | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
+        first_year: int | None = None,
+        zones: Mapping[str, float] | None = None,
+        durations: str | None = None,
+        missing: Sequence[object] | None = None,
         hidden_layer_sizes: Sequence[int] | None = None,
         activation: Any = "relu",
         optimizer: str | None = None,
@@ -228,6 +277,7 @@ class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool = False,
+        loss: Any = None,
     ) -> None:
         keep_parameters(locals())
 

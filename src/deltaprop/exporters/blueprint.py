@@ -10,8 +10,8 @@ from deltaprop.support.arrays import Numbers, all_finite
 
 if TYPE_CHECKING:
     from deltaprop.tabular.encoder import Encoder
+    from deltaprop.tabular.ensemble.regression import Scale
     from deltaprop.tabular.schema import Column
-    from deltaprop.tabular.targets import Scale
 
 MEANINGS = {  # of a table model's inputs
     "number": "a number; NaN if missing",
@@ -23,7 +23,8 @@ MEANINGS = {  # of a table model's inputs
 def meaning(column: "Column") -> str:
     from deltaprop.tabular.durations import COUNTED_IN
 
-    unit = COUNTED_IN.get(column.unit or "", column.unit)
+    unit = getattr(column.format, "unit", None) or ""
+    unit = COUNTED_IN.get(unit, unit)
     return MEANINGS[column.kind].replace(";", f", in {unit!a};" if unit else ";")
 
 

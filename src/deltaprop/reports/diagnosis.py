@@ -74,8 +74,7 @@ def _overfits(trial: Trial) -> bool:
     curves, scale = trial.subject.model.curves, trial.subject.model.scale
     answers, truth = trial.answers, trial.cases.truth
     if scale:
-        unit = scale.spread or 1
-        error, baseline = (trial.score.error / unit) ** 2, 1.0
+        error, baseline = 1 - trial.score.gain, 1.0
     else:
         shares = np.bincount(truth + 1) / len(truth)
         squares = np.square(answers).sum(axis=1) - 2 * np.exp(-surprises(answers, truth)) + 1

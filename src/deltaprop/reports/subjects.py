@@ -14,8 +14,9 @@ from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.encoder import IS_MISSING
 from deltaprop.tabular.ensemble.model import TableModel, unwrapped
 from deltaprop.tabular.frames import as_table
+from deltaprop.tabular.hints import Hints
 from deltaprop.tabular.rows import Rows
-from deltaprop.tabular.schema import ANY_NUMBER, Hints, Interpreter
+from deltaprop.tabular.schema import ANY_NUMBER, Parser
 from deltaprop.tabular.table import Table
 from deltaprop.tabular.targets import read_truth
 from deltaprop.tabular.words import quote
@@ -93,12 +94,14 @@ class Subject(ABC):
         return columns
 
 
-def as_subject(model: Any, **spellings: Any) -> Subject:
-    """`spellings` are a `decimal` and a `date_order`, in place of the model's."""
+def as_subject(model: Any, **hints: Any) -> Subject:
+    """The `hints` replace the model's own, but markers of missing values are added to those."""
     if isinstance(model := unwrapped(model), TableModel):
-        return TableSubject(replace(model, settings=replace(model.settings, **spellings)))
+        if "missing" in hints:
+            hints["missing"] = [*(model.settings.missing or ()), *hints["missing"]]
+        return TableSubject(replace(model, settings=replace(model.settings, **hints)))
     if isinstance(model, Network) or hasattr(type(model), "network_"):
-        return PlainSubject(model, Hints(**spellings))
+        return PlainSubject(model, Hints(**hints))
     raise TypeError(f"This needs one of deltaprop's models, not a {type(model).__name__}.")
 
 
@@ -155,10 +158,10 @@ class PlainSubject(Subject):
 
     def encode(self, table: Table) -> Numbers:
         names = list(map(table.find, self.names) if self.named and table.named else table.columns)
-        interpreter = Interpreter(table, self.hints)
+        parser = Parser(table, self.hints)
         columns = []
         for name in names:
-            columns.append(interpreter.read(name, ANY_NUMBER)[0])
+            columns.append(parser.read(name, ANY_NUMBER)[0])
             if (missing := np.isnan(columns[-1])).any():
                 where = table.where(int(missing.argmax()))
                 raise ValueError(f"Column {quote(name)}, {where}: this model needs a number.")

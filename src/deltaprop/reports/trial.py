@@ -12,7 +12,7 @@ from deltaprop.reports.subjects import Cases, Subject, as_subject
 from deltaprop.rules.activations import Activation, slopes
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.frames import as_table
-from deltaprop.tabular.table import some_rows
+from deltaprop.tabular.table import Table, some_rows
 
 MOST_ROWS, MOST_CELLS = 50_000, 20_000_000  # beyond either, a sample is tried
 SHUFFLING_WORK = 5e10  # multiply-adds, for all columns together
@@ -105,10 +105,14 @@ def _health(rule: Activation, sums: Numbers, outputs: Numbers, gradients: Number
     )
 
 
+def most_rows(subject: Subject, table: Table) -> int:
+    return min(MOST_ROWS, MOST_CELLS // max(len(table.columns), subject.output_units))
+
+
 def sampled_cases(subject: Subject, X: Any, y: Any) -> Cases:
     """Of all the rows, or of as many as a trial takes."""
     table = as_table(X.toarray() if hasattr(X, "toarray") else X)
-    most = min(MOST_ROWS, MOST_CELLS // max(len(table.columns), subject.output_units))
+    most = most_rows(subject, table)
     if len(table) > most and len(y) == len(table):
         rows = some_rows(len(table), most)
         table, y = table.take(rows), np.asanyarray(y)[rows]

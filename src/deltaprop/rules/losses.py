@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, final
 import numpy as np
 
 from deltaprop.rules.activations import Activation, Exponential, Sigmoid, Softmax
-from deltaprop.rules.rule import FRACTION, POSITIVE, PROPER_FRACTION, Real, Rule, resolve
+from deltaprop.rules.rule import FRACTION, POSITIVE, PROPER_FRACTION, Interval, Real, Rule, resolve
 
 NAMES: dict[str, type["Loss"]] = {}
 
@@ -153,6 +153,34 @@ class Poisson(Loss, name="poisson"):
 
     def delta(self, t: Real, unit: Unit) -> Real:
         return t - unit.y
+
+
+@final
+@dataclass(frozen=True)
+class Tweedie(Loss, name="tweedie"):
+    """E = t^(2−p) / ((1−p)(2−p)) − t·y^(1−p) / (1−p) + y^(2−p) / (2−p) with y = e^z.
+
+    Half the Tweedie deviance, for targets whose variance grows as their mean to the `power` p: from
+    Poisson's near 1 to the gamma distribution's near 2.
+    """
+
+    power: float = 1.5
+    links = (Exponential,)
+
+    def __post_init__(self) -> None:
+        self._require(power=Interval(1.01, 1.99, "from 1.01 to 1.99"))
+
+    def error(self, t: Real, unit: Unit) -> Real:
+        a, b = 1 - self.power, 2 - self.power
+        least = np.where(t > 0, np.exp(b * np.log(np.where(t > 0, t, 1.0))), 0.0) / (a * b)
+        return least + self._weight(unit) * (unit.y / b - t / a)
+
+    def delta(self, t: Real, unit: Unit) -> Real:
+        return self._weight(unit) * (t - unit.y)
+
+    def _weight(self, unit: Unit) -> Real:
+        """y^(1−p). Targets of 0 drive z down without end, so below e^−20 it grows no further."""
+        return np.exp((1 - self.power) * np.maximum(unit.z, -20.0))
 
 
 def as_loss(choice: object, output: Activation) -> Loss:

@@ -57,7 +57,7 @@ class Rule:
             object.__setattr__(self, name, value)
 
 
-def resolve(kind: str, choice: object, names: dict[str, Any], base: type) -> Any:
+def resolve(kind: str, choice: object, names: dict[str, Any], base: type | tuple[type, ...]) -> Any:
     """Turn a user's choice, a name or a rule, into a rule."""
     if isinstance(choice, base):
         return choice

@@ -1,22 +1,24 @@
 """A table model's part of a model file."""
 
-import dataclasses
 import math
-from typing import Any
 
 import numpy as np
 
 from deltaprop.documents import Document, require
+from deltaprop.documents.first_tables import migrate
 from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.network import Network
 from deltaprop.rules.rule import FINITE, POSITIVE, whole_number
 from deltaprop.tabular.calendar import calendar
 from deltaprop.tabular.categories import Vocabulary
+from deltaprop.tabular.dates import DateFormat
 from deltaprop.tabular.encoder import Encoder, Input, Polyline, Squash
 from deltaprop.tabular.ensemble.model import Curves, TableModel
+from deltaprop.tabular.ensemble.regression import Scale
 from deltaprop.tabular.ensemble.settings import Settings
-from deltaprop.tabular.schema import Column, Hints
-from deltaprop.tabular.targets import Scale
+from deltaprop.tabular.hints import Hints, Kind
+from deltaprop.tabular.numbers import NumberFormat
+from deltaprop.tabular.schema import Column
 
 
 def pack_table_model(model: TableModel, packer: Packer) -> Document:
@@ -27,7 +29,7 @@ def pack_table_model(model: TableModel, packer: Packer) -> Document:
         "target": model.target_name,
         "classes": packer.pack(model.classes),
         "scale": model.scale and packer.pack_each(model.scale._asdict()),
-        "spelling": dataclasses.asdict(model.spelling),
+        "target_column": _pack_column(model.spelling),
         "unlabelled": model.unlabelled,
         "encoder": _pack_encoder(model.encoder),
         "networks": [network.pack(packer, f"member.{n}.") for n, network in members],
@@ -36,6 +38,7 @@ def pack_table_model(model: TableModel, packer: Packer) -> Document:
 
 
 def unpack_table_model(document: Document, unpacker: Unpacker) -> TableModel:
+    document = migrate(document) if unpacker.version == 1 else document
     members = enumerate(document["networks"])
     scale = document["scale"]
     model = TableModel(
@@ -44,12 +47,12 @@ def unpack_table_model(document: Document, unpacker: Unpacker) -> TableModel:
         document["target"],
         unpacker.unpack(document["classes"]),
         None if scale is None else _scale(**unpacker.unpack_each(scale)),
-        _column(**document["spelling"]),
+        _column(**document["target_column"]),
         [Network.unpack(each, unpacker, f"member.{n}.") for n, each in members],
         Curves(**unpacker.unpack_each(document["curves"])),
         whole_number("unlabelled", document["unlabelled"], least=0),
     )
-    require(model.spelling.kind == "number", "the target's spelling is not a number's")
+    require(model.spelling.kind == "number", "the target's column is not of numbers")
     require(model.kind == document["kind"], "the target does not fit the kind")
     require(model.classes is None or model.classes.ndim == 1, "the classes are not a list")
     require(model.networks and (model.classes is None) != (scale is None), "a part is missing")
@@ -63,37 +66,53 @@ def unpack_table_model(document: Document, unpacker: Unpacker) -> TableModel:
     return model
 
 
-def _scale(mean: float, spread: float, lowest: float, highest: float, signed: bool) -> Scale:
+def _scale(mean: float, spread: float, signed: bool) -> Scale:
     require(math.isfinite(mean + spread), "the target's scale is not finite")
-    return Scale(float(mean), float(spread), float(lowest), float(highest), bool(signed))
+    return Scale(float(mean), float(spread), bool(signed))
 
 
 def _pack_encoder(encoder: Encoder) -> Document:
     return {
         "named": encoder.named,
-        "columns": [{"name": n} | dataclasses.asdict(c) for n, c in encoder.columns.items()],
-        "categories": {name: words.codes for name, words in encoder.vocabularies.items()},
+        "columns": [{"name": name} | _pack_column(c) for name, c in encoder.columns.items()],
+        "categories": {name: vars(words) for name, words in encoder.vocabularies.items()},
         "inputs": [each._asdict() | {"curve": each.curve._asdict()} for each in encoder.inputs],
     }
 
 
-def _column(**given: Any) -> Column:
-    column = Column(**given)
-    Hints({"": column.kind}, column.decimal, column.date_order)
-    require(isinstance(column.unit, str | None), "a bad unit")
-    require(column.first_year is None or 0 <= column.first_year < 10_000, "a bad century")
-    require(column.largest is None or column.largest >= 0, "a bad range")
-    require({column.dated, column.zoned} <= {True, False, None}, "a bad sort of date")
-    return column
+def _pack_column(column: Column) -> Document:
+    return vars(column) | {"format": column.format._asdict()}
+
+
+def _column(kind: Kind, reason: str, format: Document, filled: float) -> Column:
+    Hints({"": kind}, decimal=format.get("decimal"), date_order=format.get("order"))
+    if kind != "date":
+        number = NumberFormat(**format)
+        require(isinstance(number.unit, str | None), "a bad unit")
+        sizes = (size for size in (number.largest, number.median) if size is not None)
+        require(all(size >= 0 for size in sizes), "a bad range")
+        return Column(kind, reason, number, float(filled))
+    date = DateFormat(**format)
+    require({date.dated, date.zoned} <= {True, False, None}, "a bad sort of date")
+    Hints(zones={name: 0 if h is None else h for name, h in (date.zones or {}).items()})
+    if date.years is not None:
+        first, last = (whole_number("A year", year) for year in date.years)
+        require(first <= last < 10_100, "a bad century")
+        date = date._replace(years=(first, last))
+    return Column(kind, reason, date, float(filled))
+
+
+def _vocabulary(**lookups: Document) -> Vocabulary:
+    def checked(codes: Document) -> dict[str, int]:
+        return {text: whole_number("A code", code, least=0) for text, code in codes.items()}
+
+    return Vocabulary(checked(lookups["codes"]), checked(lookups["twins"]))
 
 
 def _unpack_encoder(document: Document) -> Encoder:
     columns = {each.pop("name"): _column(**each) for each in map(dict, document["columns"])}
     require(all(isinstance(name, str) for name in columns), "a bad column")
-    vocabularies = {
-        name: Vocabulary({text: whole_number("A code", code) for text, code in codes.items()})
-        for name, codes in document["categories"].items()
-    }
+    vocabularies = {name: _vocabulary(**each) for name, each in document["categories"].items()}
     categories = {name for name, column in columns.items() if column.kind == "category"}
     require(categories == set(vocabularies), "the categories do not fit the columns")
     inputs = tuple(

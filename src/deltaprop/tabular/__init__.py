@@ -1,1 +1,1 @@
-"""Tables: from files and frames to cells, from cells to typed columns, from columns to numbers."""
+"""Models of tables: from cells to a schema, to a network's inputs, to an ensemble."""

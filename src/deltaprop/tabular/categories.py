@@ -1,15 +1,17 @@
-"""Categories: cells that are the same but for case, padding or a number's spelling are one."""
+"""Categories. Common spellings stay apart; a rare or unseen one joins its twin, if it has one."""
 
 import re
-from collections import Counter
+import string
+import unicodedata
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from decimal import Context, Decimal
 
 import numpy as np
 
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.table import Cells
-from deltaprop.tabular.text import MISSING, texts_of
+from deltaprop.tabular.table import Cells, is_categorical
+from deltaprop.tabular.text import MISSING, SURELY_MISSING, texts_of
 from deltaprop.tabular.words import fold
 
 MOST_CATEGORIES = 250_000  # in one column, not counting those that occur only once
@@ -24,7 +26,8 @@ YES_AND_NO = (("yes", "y", "true", "t", "1"), ("no", "n", "false", "f", "0"))
 
 
 def key(text: str) -> str:
-    """
+    """What twins share: they differ only in case, a last full stop, or a number's spelling.
+
     >>> key("  New  YORK."), key("007"), key("7.0"), key("1.10")
     ('new york', '7', '7', '1.10')
     """
@@ -33,50 +36,76 @@ def key(text: str) -> str:
     return format(Decimal(folded).normalize(_EXACT), "f") if _WHOLE.fullmatch(folded) else folded
 
 
-def _synonym(own: str) -> str:
-    """What another reader might make of the same cell."""
-    return own.rstrip("0") if _FRACTION.fullmatch(own) else SYNONYMS.get(own, own)
+def unpadded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
+def is_rare(count: int, twins_count: int) -> bool:
+    """Whether a spelling is a slip for its commonest twin. With ten rows it can be learned."""
+    return count < 10 and 5 * count <= twins_count
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     codes: dict[str, int]
-    """By each category's key, and by each spelling seen in training. An empty cell is ""."""
+    """By each spelling seen in training. An empty cell is ""."""
+    twins: dict[str, int]
+    """By `key`, for any other spelling."""
 
     @classmethod
     def learn(cls, cells: Cells) -> "Vocabulary":
-        texts = texts_of(cells)
-        keys = {text: key(text) for text in texts.distinct.to_pylist()}
-        counts: Counter[str] = Counter()
-        for own, count in zip(keys.values(), texts.counts().tolist(), strict=True):
-            counts[own] += count
-        kept = sorted(own for own in counts if counts[own] > 1 or len(counts) <= FEW_CATEGORIES)
-        codes = {own: code for code, own in enumerate(kept, start=UNKNOWN + 1)}
-        codes = {_synonym(own): code for own, code in codes.items()} | codes
-        # "None" may be a category, or what one reader makes of a cell that another leaves empty.
-        alike: list[tuple[str, ...]] = [MISSING]
-        if all(set(words).intersection(kept) for words in YES_AND_NO):
-            alike[:0] = YES_AND_NO
-        for words in alike:  # those that are unseen stand for the commonest
-            if found := [own for own in kept if own in words]:
-                codes = dict.fromkeys(words, codes[max(found, key=counts.__getitem__)]) | codes
-        return cls(codes | {text: codes[own] for text, own in sorted(keys.items()) if own in codes})
+        texts, declared = texts_of(cells), is_categorical(cells)
+        seen = texts.distinct.to_pylist()
+        spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for text, count in zip(seen, texts.counts().tolist(), strict=True):
+            spellings[key(text)][text if declared else unpadded(text)] += count
+        counts: dict[tuple[str, str], int] = {}  # by key and spelling
+        for own, twins in sorted(spellings.items()):
+            most = max(twins.values())
+            common = sorted(text for text in twins if declared or not is_rare(twins[text], most))
+            if len(common) == 1:
+                counts[own, common[0]] = twins.total()
+            else:
+                counts |= {(own, text): twins[text] for text in sorted(twins)}
+        kept = [each for each in counts if counts[each] > 1 or len(counts) <= FEW_CATEGORIES]
+        codes = {text: code for code, (_, text) in enumerate(kept, start=UNKNOWN + 1)}
+        sharing = Counter(own for own, _ in kept)
+        by_key = {own: codes[text] if sharing[own] == 1 else UNKNOWN for own, text in kept}
+        commonest_last = [(own, codes[text]) for own, text in sorted(kept, key=counts.__getitem__)]
+        found = cls(codes, _synonyms(commonest_last) | by_key)
+        others = (text for text in sorted(seen) if text not in codes)
+        return cls(codes | {text: c for text in others if (c := found.code(text))}, found.twins)
 
     def size(self) -> int:
         """The highest code."""
         return max(self.codes.values(), default=UNKNOWN)
 
-    def spellings(self) -> dict[str, int]:
-        """For a program that can only compare bytes: each category in its usual forms too."""
-        changes = (str.upper, str.title, "{}.0".format)
-        forms = (change(text) for text in self.codes for change in changes)
-        found = {text: self.codes[key(text)] for text in forms if key(text) in self.codes}
-        return found | self.codes
+    def code(self, text: str) -> int:
+        exact = self.codes.get(text) or self.codes.get(unpadded(text))
+        return exact or self.twins.get(key(text), UNKNOWN)
 
     def encode(self, cells: Cells) -> Numbers:
-        texts, codes = texts_of(cells), self.codes
-        found = [
-            codes.get(text) or codes.get(key(text), UNKNOWN) for text in texts.distinct.to_pylist()
-        ]
-        by_row: Numbers = np.array(found, np.float64)[texts.codes]
-        return by_row
+        texts = texts_of(cells)
+        codes = np.array(list(map(self.code, texts.distinct.to_pylist())), np.float64)
+        return np.asarray(codes[texts.codes])
+
+    def spellings(self) -> dict[str, int]:
+        """For a program that can only compare bytes: each category in its usual forms too."""
+        known = [*self.codes, *self.twins]
+        bare = dict.fromkeys([*known, *map(str.strip, known), *map(unpadded, known)])
+        changes = (str, str.lower, str.upper, str.title, string.capwords, "{}.0".format)
+        forms = dict.fromkeys(change(text) for change in changes for text in bare)
+        return {text: code for text in forms if (code := self.code(text))}
+
+
+def _synonyms(categories: list[tuple[str, int]]) -> dict[str, int]:
+    """What another program might make of the same cells, given their keys and codes."""
+    keys = {own for own, _ in categories}
+    answers = YES_AND_NO if all(keys.intersection(words) for words in YES_AND_NO) else ()
+    synonyms: dict[str, int] = {}
+    for own, code in categories:
+        alike = [word for words in answers if own in words for word in words]
+        alike += MISSING if own in SURELY_MISSING else ()  # but Na is sodium, and None a plan
+        alike.append(own.rstrip("0") if _FRACTION.fullmatch(own) else SYNONYMS.get(own, own))
+        synonyms |= dict.fromkeys(alike, code)
+    return synonyms

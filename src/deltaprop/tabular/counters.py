@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from deltaprop.support.arrays import Numbers
+from deltaprop.tabular.words import words_in
 
 KINDS = ("a row counter", "an identifier")
 IDENTIFYING = re.compile(
@@ -21,7 +22,7 @@ def reason_to_ignore(name: str, values: Numbers, target: Numbers | None) -> str 
 
     No test can show that a column is useless, so one whose name means anything else is kept.
     """
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name).lower().strip()
+    words = words_in(name)
     identifying = bool(IDENTIFYING.search(words)) and not TIMELIKE.search(words)
     if not (identifying or NAMELESS.fullmatch(words)) or (values[:1000] % 1 > 0).any():
         return None

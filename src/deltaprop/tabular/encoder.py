@@ -1,7 +1,5 @@
 """From typed columns to a network's inputs. All that it knows, it learns from the training rows."""
 
-import logging
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,20 +10,17 @@ import numpy as np
 
 from deltaprop.rules.rule import Real
 from deltaprop.support.arrays import Numbers
+from deltaprop.tabular import drift
 from deltaprop.tabular.calendar import calendar
-from deltaprop.tabular.categories import FEW_CATEGORIES, UNKNOWN, Vocabulary
-from deltaprop.tabular.rows import sample_size
-from deltaprop.tabular.schema import Column, Hints, Interpreter
+from deltaprop.tabular.categories import Vocabulary
+from deltaprop.tabular.hints import Hints
+from deltaprop.tabular.schema import Column, Parser, Schema
+from deltaprop.tabular.survey import sample_size
 from deltaprop.tabular.table import Table, some_rows
-from deltaprop.tabular.text import as_text
-from deltaprop.tabular.words import quote
-
-log = logging.getLogger(__name__)
 
 MOST_KNOTS = 257  # quantiles of a number, between which its learned features are straight
 MOST_LEARNED = 100  # with more numeric columns than this, none gets learned features
 CELLS_AT_ONCE = 2**21
-TELLING_ROWS = 20  # so many strange ones are no chance
 
 
 class Squash(NamedTuple):
@@ -66,19 +61,16 @@ class Input(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoder:
-    columns: dict[str, Column]
+    columns: Schema
     vocabularies: dict[str, Vocabulary]
     inputs: tuple[Input, ...]  # those that are looked up come last
     named: bool
 
     @classmethod
-    def learn(
-        cls, table: Table, hints: Hints, target: Numbers, weights: Numbers | None
-    ) -> "Encoder":
-        interpreter = Interpreter(table, hints)
-        columns = interpreter.decide(target)
+    def learn(cls, parser: Parser, columns: Schema, weights: Numbers | None) -> "Encoder":
+        table = parser.table
         categorical = [name for name, column in columns.items() if column.kind == "category"]
-        vocabularies = {name: Vocabulary.learn(table.cells(name)) for name in categorical}
+        vocabularies = {name: Vocabulary.learn(parser.cells(name)) for name in categorical}
         numeric = sum(column.kind == "number" for column in columns.values())
         rows: Numbers | slice = slice(None)
         if len(table) > (most := sample_size(table)):
@@ -87,7 +79,7 @@ class Encoder:
         def inputs_from(name: str) -> list[Input]:
             if name in vocabularies:
                 return _category_inputs(name, vocabularies[name].size())
-            values = interpreter.read(name, columns[name])[0]
+            values = parser.read(name, columns[name])[0]
             found: list[Input] = []
             for side, numbers in (sides := _sides(columns[name], values)).items():
                 learned = numeric <= MOST_LEARNED or bool(side)
@@ -115,71 +107,34 @@ class Encoder:
             places.setdefault(each.column, []).append(place)
         return places
 
-    def encode(self, table: Table, hints: Hints) -> Numbers:
+    def encode(self, table: Table, hints: Hints, training: bool = False) -> Numbers:
         encoded = np.empty((len(table), len(self.inputs)), np.float32)
         first = 0
-        for part in self.encode_parts(table, hints):
+        for part in self.encode_parts(table, hints, training):
             encoded[first : first + len(part)] = part
             first += len(part)
         return encoded
 
-    def encode_parts(self, table: Table, hints: Hints) -> Iterator[Numbers]:
-        """The inputs of some rows at a time."""
+    def encode_parts(self, table: Table, hints: Hints, training: bool = False) -> Iterator[Numbers]:
+        """The inputs of some rows at a time. Unless they are `training` rows, drift is said."""
         places = self.places()
-        if self.named and table.named:
-            found = {name: table.find(name) for name in places}
-        else:
-            found = dict(zip(self.columns, table.columns, strict=True))
+
+        def fill(encoded: Numbers, parser: Parser, name: str) -> None:
+            column = self.columns[name]
+            if name in self.vocabularies:
+                values = self.vocabularies[name].encode(parser.cells(name))
+            else:
+                values = parser.read(name, column)[0]
+            if not training:
+                drift.check(parser.table, name, values, column)
+            sides = _sides(column, values)
+            for place in places[name]:
+                encoded[place] = self.inputs[place].curve(sides[self.inputs[place].side])
+
         for part in table.parts(CELLS_AT_ONCE):
             encoded = np.empty((len(self.inputs), len(part)), np.float32)
-            fill = partial(self._fill, encoded, Interpreter(part, hints), found)
-            part.each(fill, places.items())
+            part.each(partial(fill, encoded, Parser(part, hints)), places)
             yield encoded.T
-
-    def _fill(
-        self,
-        encoded: Numbers,
-        interpreter: Interpreter,
-        found: dict[str, str],
-        job: tuple[str, list[int]],
-    ) -> None:
-        name, places = job
-        if name in self.vocabularies:
-            values = self.vocabularies[name].encode(interpreter.table.cells(found[name]))
-            if self.vocabularies[name].size() <= FEW_CATEGORIES:
-                _note_unseen(interpreter.table, found[name], values == UNKNOWN)
-        else:
-            values = interpreter.read(found[name], self.columns[name])[0]
-            _warn_of_scale(name, values, self.columns[name].largest)
-        sides = _sides(self.columns[name], values)
-        for place in places:
-            encoded[place] = self.inputs[place].curve(sides[self.inputs[place].side])
-
-
-def _warn_of_scale(name: str, values: Numbers, largest: float | None) -> None:
-    if largest and len(values) >= TELLING_ROWS and np.mean(np.abs(values) > 10 * largest) > 0.5:
-        warnings.warn(
-            f"Most numbers in {quote(name)} are over ten times the largest that the model learned "
-            f"from, {largest:g}. Are they in the same unit?",
-            stacklevel=1,
-        )
-
-
-def _note_unseen(table: Table, name: str, unseen: Numbers) -> None:
-    if not unseen.any():
-        return
-    row = int(unseen.argmax())
-    cell = as_text(table.cells(name)[row : row + 1])[0].as_py() or ""
-    example = f"such as {quote(cell)} ({table.where(row)})"
-    if unseen.all() and len(unseen) >= TELLING_ROWS and cell:
-        warnings.warn(
-            f"The model knows none of the categories in {quote(name)}, {example}.", stacklevel=1
-        )
-    else:
-        log.info(
-            f"The column {quote(name)} has categories that the model does not know, {example}.",
-            extra={"once": name},
-        )
 
 
 def _sides(column: Column, values: Numbers) -> dict[str, Numbers]:

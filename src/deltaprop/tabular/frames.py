@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.table import THREADED_ROWS, Table, by_name, check_width
+from deltaprop.tabular.table import THREADED_ROWS, Table, by_name, check_width, unmasked
 
 
 def as_table(X: Any) -> Table:
@@ -49,7 +49,7 @@ def _as_matrix(X: Any) -> Numbers:
     if hasattr(X, "tocsr"):
         raise TypeError("X is a sparse matrix. Use MLPClassifier or MLPRegressor, or X.toarray().")
     if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(object), np.nan)
+        X = unmasked(X)
     matrix = np.asarray(X, object if isinstance(X, list | tuple) else None)
     if matrix.ndim != 2:
         raise ValueError(

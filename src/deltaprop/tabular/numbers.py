@@ -1,5 +1,6 @@
 """Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, (12), 12-, $12 and 12 kg."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -10,18 +11,17 @@ import pyarrow.compute as pc
 
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import durations
-from deltaprop.tabular.table import Cells
+from deltaprop.tabular.hints import Hints, option
+from deltaprop.tabular.table import Cells, as_text
 from deltaprop.tabular.text import (
     MISSING,
     SAMPLE,
     CellError,
     Texts,
-    as_text,
     choose,
-    flags,
-    for_each_row,
     matches,
     parsed,
+    respelled,
     sample_of,
     texts_of,
 )
@@ -29,7 +29,7 @@ from deltaprop.tabular.words import quote
 
 CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|kr|rs\.?"
 PARTS = (
-    rf"^\(?[-+−]? ?(?P<currency>{CURRENCY}|) ?[-+−(]?"
+    rf"(?i)^\(?[-+−]? ?(?P<currency>{CURRENCY}|) ?[-+−(]?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*[\d.])?)(?P<exponent>e[-+]?\d+|)"
     r" ?(?P<unit>[^\d\s.,()+−-][^\d\s()]{0,11}[23]?|)\)?-?$"
 )
@@ -39,10 +39,10 @@ DIGITS = {  # by the decimal mark
     ",": r"^(\d*|[1-9]\d{0,2}([.'’ ]\d{3})+)(,\d+)?$",
 }
 NO_THOUSANDS = r"^-?(0[{0}]\d+|\d+[{0}](\d\d?|\d{{4,}}))(e.*)?$"  # so the mark is a decimal one
+CASE_COUNTS = re.compile(r"M\w{0,2}|[kKGT]B")  # MW is not mW, nor kB kb
 PLAINLY_MISSING = sorted({form(word) for word in MISSING for form in (str, str.upper, str.title)})
-DOUBT = (
-    "could have a decimal mark or a thousands separator. Give the decimal mark: decimal=',' or "
-    "decimal='.' in Python, --decimal on the command line"
+WHICH_MARK = "could have a decimal mark or a thousands separator. Give the decimal mark: " + option(
+    "decimal"
 )
 FRACTION = (
     "could be a fraction, as a spreadsheet keeps it, but the model learned from percentages. Write "
@@ -50,124 +50,142 @@ FRACTION = (
 )
 
 
-class Spelling(NamedTuple):
-    decimal: str | None = None  # None if nothing in the column depends on it
-    unit: str | None = None
-    largest: float | None = None  # in training, to tell later numbers that are on another scale
+class NumberFormat(NamedTuple):
+    """Each field is None until it is known."""
+
+    decimal: str | None = None  # stays None if nothing in the column depends on it
+    unit: str | None = None  # "" for none, or a duration's format
+    any_case: bool = False  # whether the unit is the same in any case
+    largest: float | None = None  # of the training rows' magnitudes, to tell another scale by
+    median: float | None = None  # likewise, of those that are not 0
+
+    def facts(self) -> list[str]:
+        unit = [f"in {quote(self.unit)}"] if self.unit else []
+        return ["with a decimal comma"] * (self.decimal == ",") + unit
 
 
-class Readings(NamedTuple):
+class Quantities(NamedTuple):
+    """Each text's value with either decimal mark, or NaN; and its unit."""
+
     by_mark: dict[str, Numbers]
-    unit: str
+    units: Texts
+
+    @classmethod
+    def of(cls, texts: Texts, any_case: bool = False) -> "Quantities":
+        plain = respelled(texts.distinct, {"(?i)^true$": "1", "(?i)^false$": "0"})
+        parts = pc.extract_regex(plain, PARTS).flatten()
+        currency, digits, exponent, suffix = (part.cast(pa.string()) for part in parts)
+        units = texts_of(pc.binary_join_element_wise(currency, suffix, ""))
+        symbols = [_symbol(unit, any_case) for unit in units.distinct.to_pylist()]
+        signs = np.where(matches(plain, NEGATIVE), -1.0, 1.0)
+        by_mark = {}
+        for mark, pattern in DIGITS.items():
+            bare = pc.replace_substring(
+                pc.replace_substring_regex(digits, rf"[^\d{mark}]", ""), ",", "."
+            )
+            number = pc.binary_join_element_wise(bare, exponent, "")
+            by_mark[mark] = signs * _cast(pc.if_else(matches(digits, pattern), number, None))
+        return cls(by_mark, texts_of(pa.array(symbols, pa.string()).take(units.codes)))
 
     def readable(self) -> Numbers:
-        either: Numbers = ~np.isnan(np.fmax(*self.by_mark.values()))
-        return either
+        return np.asarray(~np.isnan(np.fmax(*self.by_mark.values())))
+
+    def commonest_unit(self, texts: Texts) -> str:
+        votes = np.bincount(self.units.codes, texts.counts() * self.readable(), 1)
+        return str(self.units.distinct[votes.argmax()]) if votes.any() else ""
+
+    def in_units(self, *units: str) -> "Quantities":
+        """Zero is in any."""
+        wanted = np.isin(np.asarray(self.units.distinct), units)[self.units.codes]
+        by_mark = {m: np.where(wanted | (v == 0), v, np.nan) for m, v in self.by_mark.items()}
+        return self._replace(by_mark=by_mark)
 
     def evident_marks(self) -> set[str]:
         """The decimal marks that some text needs."""
-        readable = self.readable()
-        point, comma = self.by_mark.values()
-        others = {".": comma, ",": point}
-        return {mark for mark, other in others.items() if np.isnan(other[readable]).any()}
+        point, comma = (np.isnan(values[self.readable()]).any() for values in self.by_mark.values())
+        return {mark for mark, needed in ((".", comma), (",", point)) if needed}
 
 
-def readings(texts: Texts, unit: str | None = None) -> Readings:
-    """Each text's value with either decimal mark. The unit is the commonest, if none is given."""
-    truths = pc.replace_substring_regex(texts.distinct, "^true$", "1")
-    parts = pc.extract_regex(pc.replace_substring_regex(truths, "^false$", "0"), PARTS)
-    currency, digits, exponent, suffix = (part.cast(pa.string()) for part in parts.flatten())
-    singular = pc.replace_substring_regex(suffix, "^([a-z]{3,})s$", r"\1")
-    units = texts_of(pc.binary_join_element_wise(currency, singular, ""))
-    allowed = ["", unit]
-    if unit is None:
-        votes = np.bincount(units.codes, texts.counts() * flags(parts.is_valid()), 1)
-        unit = units.distinct[votes.argmax()].as_py() if votes.any() else ""
-        allowed = [unit]  # beside 5k, a bare 500 would be on another scale
-    fitting = flags(pc.is_in(units.distinct, pa.array(allowed)))[units.codes]
-    fitting |= matches(texts.distinct, "^0([.,]0*)?$")
-    signs = np.where(matches(texts.distinct, NEGATIVE), -1.0, 1.0)
-    by_mark = {}
-    for mark, pattern in DIGITS.items():
-        bare = pc.replace_substring_regex(digits, rf"[^\d{mark}]", "")
-        plain = pc.binary_join_element_wise(pc.replace_substring(bare, ",", "."), exponent, "")
-        by_mark[mark] = signs * _cast(pc.if_else(fitting & matches(digits, pattern), plain, None))
-    return Readings(by_mark, unit)
+def _symbol(unit: str, any_case: bool) -> str:
+    if CASE_COUNTS.fullmatch(unit) and not any_case:
+        return unit
+    return re.sub("^([a-z]{3,})s$", r"\1", unit.lower())
+
+
+def fitting(texts: Texts) -> Numbers:
+    """In the commonest unit. But 5 kg beside 700 g are both numbers, so that one is refused."""
+    found = Quantities.of(texts)
+    measured = matches(texts.distinct, r"\d( \pL|\pL*\p{Ll})|\p{Sc}")[texts.present()].all()
+    if measured and len(found.units.distinct) <= 6:
+        return found.readable()
+    return found.in_units(found.commonest_unit(texts)).readable()
 
 
 def are_plain(cells: Cells) -> bool:
-    """Whether these cells are bare numbers: all of them, or so many that any other is a stray."""
+    """Whether these are bare numbers: all, or so many fractions that any other is a stray."""
     with suppress(pa.ArrowInvalid):
-        varied = len(np.unique(_cast(as_text(cells[:SAMPLE])))) > SAMPLE / 4
+        first = _cast(as_text(cells[:SAMPLE]))
+        varied = len(np.unique(first[np.floor(first) < first])) > SAMPLE / 4
         return varied or len(_cast(as_text(cells))) > 0
     return False
 
 
-def read_numbers(
-    cells: Cells, spelling: Spelling, usual_mark: Callable[[], str | None]
-) -> tuple[Numbers, Spelling]:
-    """Give float64s, NaN where one is missing, and how they were spelled.
-
-    What `spelling` leaves open is found from the cells, and then from the `usual_mark` of the
-    table's other columns.
-    """
+def read(
+    cells: Cells, known: NumberFormat, hints: Hints, usual_mark: Callable[[], str | None]
+) -> tuple[Numbers, NumberFormat]:
+    """Give float64s, NaN where one is missing, and the format with what it left open found: from
+    the cells, and then from the `usual_mark` of the table's other columns."""
+    mark, unit = hints.decimal or known.decimal, known.unit
     if isinstance(cells, np.ndarray):
         values = np.ascontiguousarray(cells, np.float64)
     elif pa.types.is_boolean(cells.type):
         values = _cast(cells)
-    elif durations.is_native(cells):
-        values, unit = durations.read_native(cells, spelling.unit)
-        spelling = spelling._replace(unit=unit)
-    elif _are_durations(cells := as_text(cells), spelling.unit):
-        values, unit = durations.read_texts(texts_of(cells).tidied(), spelling.unit)
-        spelling = spelling._replace(unit=unit)
+    elif pa.types.is_duration(cells.type):
+        values, unit = durations.read_native(cells, unit)
+    elif durations.are_in(cells := as_text(cells), unit):
+        values, unit = durations.read(texts_of(cells).tidied(), unit, hints.durations)
     else:
-        values, spelling = _read_text(cells, spelling, usual_mark)
-    top = float(max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)))
-    largest = top if spelling.largest is None else spelling.largest
-    if top == np.inf:
-        raise CellError(
-            int(np.isinf(values).argmax()), "is infinite. Correct it, or leave it empty"
-        )
-    if spelling.unit == "%" and 0 < top <= largest / 50 and not matches(as_text(cells), "%").any():
-        raise CellError(int(np.nanargmax(np.abs(values))), FRACTION)
-    return values, spelling._replace(unit=spelling.unit or "", largest=largest)
+        values, mark, unit = _read_cells(cells, known._replace(decimal=mark), usual_mark)
+    if (infinite := np.isinf(values)).any():
+        raise CellError(int(infinite.argmax()), "is infinite. Correct it, or leave it empty")
+    if known.largest is None:
+        largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+        known = known._replace(largest=float(largest), median=_median_magnitude(values))
+    elif unit == "%" and _may_be_fractions(cells, values, known.largest):
+        raise CellError(int((np.abs(values) > 0).argmax()), FRACTION)
+    return values, known._replace(decimal=mark, unit=unit or "")
 
 
-def _are_durations(cells: Any, unit: str | None) -> bool:
-    """A model that learned from durations takes plain numbers too, as they stand."""
-    if unit is not None:
-        return unit in durations.UNITS and bool(matches(cells, "(?i):|day").any())
-    for sample in (cells[:SAMPLE], cells):  # the first may all be missing
-        if numeric := matches(sample, r"\d").sum():
-            clocks = matches(sample, r"\d:\d").sum()
-            sure = matches(sample, rf"{durations.SPLIT_SECOND}|\d day.*\d:\d").any()
-            return bool(sure or 2 * clocks > numeric)
-    return False
+def _may_be_fractions(cells: Cells, values: Numbers, largest: float) -> bool:
+    """Whether bare numbers, a hundred times as large, would be near the percentages learned."""
+    return (
+        0 < 100 * _median_magnitude(values) <= 5 * largest
+        and not matches(as_text(cells), "%").any()
+    )
 
 
-def _read_text(
-    cells: Any, spelling: Spelling, usual_mark: Callable[[], str | None]
-) -> tuple[Numbers, Spelling]:
+def _median_magnitude(values: Numbers) -> float:
+    some = np.abs(values[:: len(values) // (8 * SAMPLE) + 1])
+    return float(np.sort(some[some > 0])[(some > 0).sum() // 2]) if (some > 0).any() else 0.0
+
+
+def _read_cells(
+    cells: Any, known: NumberFormat, usual_mark: Callable[[], str | None]
+) -> tuple[Numbers, str | None, str | None]:
     """Most columns need no more than Arrow's own parser, once the decimal mark is known."""
     evident = (mark for mark in ".," if matches(cells[:SAMPLE], NO_THOUSANDS.format(mark)).any())
     with suppress(pa.ArrowInvalid):
-        if mark := spelling.decimal or next(evident, None):
-            return _read_plain(cells, mark), spelling._replace(decimal=mark)
-        if not pc.any(pc.match_substring(cells, ".")).as_py():
-            return _read_plain(cells, "."), spelling
-    if len(cells) > SAMPLE and not spelling.unit:
+        mark = known.decimal or next(evident, None)
+        if mark or not pc.any(pc.match_substring(cells, ".")).as_py():
+            return _read_plain(cells, mark or "."), mark, known.unit
+    if len(cells) > SAMPLE and not known.unit:
         with suppress(CellError, pa.ArrowInvalid):
-            found = _read_texts(sample_of(cells), spelling, usual_mark)[1]
-            if found.decimal and not found.unit:
-                return _read_plain(_ungrouped(cells, found.decimal), found.decimal), found
-    return _read_texts(texts_of(cells).tidied(), spelling, usual_mark)
-
-
-def _ungrouped(cells: Any, mark: str) -> Any:
-    separator = "," if mark == "." else "."
-    grouped = pc.match_substring_regex(cells, DIGITS[mark].replace("^", "^-?"))
-    return pc.if_else(grouped, pc.replace_substring(cells, separator, ""), cells)
+            _, mark, unit = _read_texts(sample_of(cells), known, usual_mark)
+            if mark and not unit:
+                grouped = pc.match_substring_regex(cells, DIGITS[mark].replace("^", "^-?"))
+                bare = pc.replace_substring(cells, "," if mark == "." else ".", "")
+                return _read_plain(pc.if_else(grouped, bare, cells), mark), mark, unit
+    return _read_texts(texts_of(cells).tidied(), known, usual_mark)
 
 
 def _read_plain(cells: Any, mark: str) -> Numbers:
@@ -180,34 +198,35 @@ def _read_plain(cells: Any, mark: str) -> Numbers:
 
 
 def _read_texts(
-    texts: Texts, spelling: Spelling, usual_mark: Callable[[], str | None]
-) -> tuple[Numbers, Spelling]:
-    found = readings(texts, spelling.unit)
+    texts: Texts, known: NumberFormat, usual_mark: Callable[[], str | None]
+) -> tuple[Numbers, str | None, str]:
+    found = Quantities.of(texts, known.any_case)
+    if (unit := known.unit) is None:  # beside 5k, a bare 500 would be on another scale
+        found = found.in_units(unit := found.commonest_unit(texts))
+    else:
+        found = found.in_units(unit, "")
     point, comma = found.by_mark.values()
-    counts = texts.counts()
-    given = spelling.decimal
-    pointed = matches(texts.distinct, r"\.")
+    counts, pointed, given = texts.counts(), matches(texts.distinct, r"\d\.\d"), known.decimal
     if counts[pointed].sum() > 20 * counts[np.isnan(point) & ~np.isnan(comma) & ~pointed].sum() > 0:
         given = given or "."  # a stray 1,5 must not turn every 1.234 into thousands
-
-    def likely() -> str | None:
-        """A point is a decimal one unless there is reason to doubt that, and a comma is a decimal
-        one only if it is so in other columns."""
-        return usual_mark() or ("." if pointed.any() != _groups_thousands(texts) else None)
-
-    values, mark = choose(texts, found.by_mark, given, DOUBT, likely)
+    values, mark = choose(
+        texts, found.by_mark, given, WHICH_MARK, lambda: usual_mark() or _likely_mark(texts, found)
+    )
     problem = "is not a number like the others in its column"
-    if spelling.unit is not None and np.isnan(values).all():
-        sort = f"in {quote(spelling.unit)}" if spelling.unit else "without a unit"
+    if known.unit is not None and np.isnan(values).all():
+        sort = f"in {quote(unit)}" if unit else "without a unit"
         problem = f"is not a number {sort}, like those that the model learned from"
-    spelling = spelling._replace(decimal=mark or spelling.decimal, unit=found.unit)
-    return for_each_row(texts, values, problem), spelling
+    texts.require(values, problem)
+    return values[texts.codes], mark or known.decimal, unit
 
 
-def _groups_thousands(texts: Texts) -> bool:
-    """Whoever writes 2.100 for 2.1 writes 567.000, and not 567."""
-    bare = texts.counts()[matches(texts.distinct, r"^[^.,]*\d\d[^.,]*$")].sum()
-    return bool(20 * bare > len(texts.codes) and matches(texts.distinct, r"[.,]\d\d0\b").any())
+def _likely_mark(texts: Texts, found: Quantities) -> str | None:
+    """Of a column in which each mark has three digits after it. If all cells have a point, those
+    are decimals. Commas are not if 2,100 is beside 567, which would else be written 567,000."""
+    bare = matches(texts.distinct, r"^[^.,]*[1-9][^.,]*$")[found.readable()].any()
+    if matches(texts.distinct, r"\d\.\d").any():
+        return None if bare else "."
+    return "." if bare and matches(texts.distinct, r",\d\d0\b").any() else None
 
 
 def _cast(texts: Any) -> Numbers:

@@ -10,11 +10,10 @@ import pyarrow as pa
 from deltaprop.network import checks
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.frames import as_table
-from deltaprop.tabular.table import Table, some_rows
+from deltaprop.tabular.table import Table, unmasked
+from deltaprop.tabular.words import quote
 
-MOST_CLASSES = 5_000
 PART_CELLS = 2**19
-SAMPLED_CELLS, FEWEST_SAMPLED = 2**21, 5_000  # from which the columns of a large table are learned
 
 
 class Rows(NamedTuple):
@@ -22,28 +21,42 @@ class Rows(NamedTuple):
     y: Numbers
     weights: Numbers | None = None
     target_name: str | None = None
+    groups: Numbers | None = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any = None) -> "Rows":
+    def of(cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Rows":
         table = as_table(X)
         name = getattr(y, "name", None)
         weights = None
-        vector = _as_vector(y)
+        vector = as_vector(y)
         if len(vector) != len(table):
             raise ValueError(f"X has {len(table):,} rows, but y has {len(vector):,}.")
         if sample_weight is not None:
+            if np.ma.is_masked(sample_weight):  # missing, and so refused as NaN is
+                sample_weight = unmasked(sample_weight.astype(float))
             checks.as_weights(sample_weight, len(table))
             weights = np.asarray(sample_weight, np.float64)
-        return cls(table, vector, weights, None if name is None else str(name))
+        if groups is not None and len(groups := as_vector(groups)) != len(table):
+            raise ValueError(f"X has {len(table):,} rows, but groups has {len(groups):,}.")
+        return cls(table, vector, weights, None if name is None else str(name), groups)
 
     @classmethod
     def within(cls, table: Table, target_name: str) -> "Rows":
         """The target is one of the table's columns."""
         name = table.find(target_name)
-        return cls(table.without(name), _as_vector(table.columns[name]), None, name)
+        if len(table.columns) == 1:
+            raise ValueError(
+                f"The table has no column to learn from, but only the target, {quote(name)}. If it "
+                "should have more, give the file's --separator."
+            )
+        return cls(table.without(name), as_vector(table.columns[name]), None, name)
 
     def take(self, rows: Numbers | slice) -> "Rows":
-        return Rows(self.table.take(rows), self.y[rows], self.weights_of(rows), self.target_name)
+        weights, groups = self.weights_of(rows), None if self.groups is None else self.groups[rows]
+        return Rows(self.table.take(rows), self.y[rows], weights, self.target_name, groups)
+
+    def where(self, kept: Numbers) -> "Rows":
+        return self if kept.all() else self.take(np.flatnonzero(kept))
 
     def weights_of(self, rows: Numbers | slice) -> Numbers | None:
         return None if self.weights is None else self.weights[rows]
@@ -52,25 +65,14 @@ class Rows(NamedTuple):
         count = max(PART_CELLS // len(self.table.columns), 1024)
         return (self.take(slice(first, first + count)) for first in range(0, len(self.y), count))
 
-    def sample(self) -> "Rows":
-        some = some_rows(len(self.y), sample_size(self.table))
-        return self.take(np.union1d(some, first_of_each(self.y)))
 
-
-def sample_size(table: Table) -> int:
-    return max(SAMPLED_CELLS // len(table.columns), FEWEST_SAMPLED)
-
-
-def first_of_each(y: Numbers) -> Numbers:
-    """A row for each label, or none if there are too many for classes."""
-    if len(pd.unique(y[: 4 * MOST_CLASSES])) > MOST_CLASSES:
-        return np.zeros(0, np.int64)
-    return np.flatnonzero(~pd.Index(y).duplicated())[: 2 * MOST_CLASSES]
-
-
-def _as_vector(y: Any) -> Numbers:
+def as_vector(y: Any) -> Numbers:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, np.ma.MaskedArray):
+        y = unmasked(y)
+    if isinstance(y, list | tuple):
+        y = [None if label is np.ma.masked else label for label in y]
     if hasattr(y, "to_arrow") and hasattr(y, "null_count") and y.shape[1:] == ():  # of polars
         y = y.to_arrow()
     if isinstance(y, pa.Array | pa.ChunkedArray):

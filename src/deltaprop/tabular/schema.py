@@ -1,30 +1,31 @@
-"""What each column means. This is decided once, in training, and stored with the model."""
+"""Each column's kind and format. They are found once, in training, and stored with the model."""
 
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, TypeAlias, get_args
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular import counters, dates, days, durations, numbers
-from deltaprop.tabular.categories import FEW_CATEGORIES, MOST_CATEGORIES, key
-from deltaprop.tabular.table import Cells, Table
-from deltaprop.tabular.text import CellError, Texts, as_text, matches, sample_of, texts_of
-from deltaprop.tabular.words import listing, quote
+from deltaprop.support.warning import warn
+from deltaprop.tabular import counters, dates, durations, numbers
+from deltaprop.tabular.categories import FEW_CATEGORIES, MOST_CATEGORIES, Vocabulary
+from deltaprop.tabular.dates import DateFormat
+from deltaprop.tabular.hints import KINDS, Hints, Kind, option
+from deltaprop.tabular.numbers import NumberFormat
+from deltaprop.tabular.table import Cells, Table, as_text, is_categorical
+from deltaprop.tabular.text import SAMPLE, CellError, Texts, blanked, matches, sample_of, texts_of
+from deltaprop.tabular.words import quote, words_in
 
-Kind: TypeAlias = Literal["number", "category", "date", "ignored"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
-
-# Such as 120/80, 5 kg, 2024-W05 and Jan 15.
+# Such as 120/80, 5 kg, 2024-W05, Jan 15 and 00250.
 MEASUREMENT = (
-    r"(?i)^(\d{1,4}[:/ .,]\w*\d|[\d.,]+ \pL{1,8}$|\d{4}-?w\d\d|\pL{3} \d\d?$|\d\d?.\pL{3}$)"
+    r"(?i)^(\d{1,4}[:/ .,]\w*\d|[\d.,]+ ?\pL{1,8}$|\d{4}-?w\d\d|\pL{3} \d\d?$|\d\d?.\pL{3}$|0\d+$)"
 )
-FEW_LEVELS = 16
+LEADING_ZERO = r"^ *0\d\d+ *$"  # 02134 is a code, but 06 is a month
+DATE_NAME, NAME_WITH_DATE = r"(\w+ )?date( of \w+)?", r"(?<!\bto )\bdate\b"
+FEW_LEVELS, FEW_STRAYS = 16, 5
 LEAST_REPEATED = 0.1  # the share of rows whose text recurs, below which it identifies them
 
 
@@ -32,86 +33,51 @@ LEAST_REPEATED = 0.1  # the share of rows whose text recurs, below which it iden
 class Column:
     kind: Kind
     reason: str
-    # The rest is how its cells are spelled: `numbers.Spelling`, and then `dates.Spelling`.
-    decimal: str | None = field(default=None, repr=False)
-    unit: str | None = field(default=None, repr=False)
-    largest: float | None = field(default=None, repr=False)
-    date_order: str | None = field(default=None, repr=False)
-    first_year: int | None = field(default=None, repr=False)
-    dated: bool | None = field(default=None, repr=False)
-    zoned: bool | None = field(default=None, repr=False)
+    format: NumberFormat | DateFormat = field(default=NumberFormat(), repr=False)
+    filled: float = field(default=0.0, repr=False)  # the share of training rows that have a value
 
 
-ANY_NUMBER = Column("number", "")  # whose spelling is yet to be found
+Schema: TypeAlias = dict[str, Column]
+ANY_NUMBER = Column("number", "")  # whose format is yet to be found
+ANY_DATE = Column("date", "", DateFormat())
 
 
-@dataclass(frozen=True)
-class Hints:
-    """What a user says about a table."""
-
-    kinds: Mapping[str, str] = field(default_factory=dict)
-    decimal: str | None = None
-    date_order: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"decimal must be '.', ',' or None, not {self.decimal!r}.")
-        if self.date_order not in (None, *days.ORDERS):
-            orders = listing(days.ORDERS)
-            raise ValueError(f"date_order must be {orders} or None, not {self.date_order!r}.")
-        for name, kind in self.kinds.items():
-            if kind not in KINDS:
-                raise ValueError(
-                    f"The column {quote(name)} can be {listing(KINDS)}, not {quote(kind)}."
-                )
-
-
-class Interpreter:
+class Parser:
     """Gives meaning to the cells of one table."""
 
     def __init__(self, table: Table, hints: Hints) -> None:
         self.table, self.hints = table, hints
 
-    @cached_property
-    def _usual_mark(self) -> str | None:
-        """One column's 1,5 tells what another's 1,500 means."""
-        marks: set[str] = set()
-        for cells in filter(_is_text, map(self.table.cells, self.table.columns)):
-            found = numbers.readings(texts := sample_of(cells))
-            if found.readable()[texts.present()].all():
-                marks |= found.evident_marks()
-        return marks.pop() if len(marks) == 1 else None
+    def cells(self, name: str) -> Cells:
+        return blanked(self.table.cells(name), self.hints.missing or ())
 
-    def decide(self, target: Numbers | None = None) -> dict[str, Column]:
+    def read(self, name: str, column: Column, advice: str = "") -> tuple[Numbers, Column]:
+        """A column of numbers or dates as float64, and with what its format left open found."""
+        cells, known, found = self.cells(name), column.format, column.format
+        try:
+            if isinstance(known, DateFormat):
+                values, found = dates.read(cells, known.given(self.hints))
+            else:
+                values, found = numbers.read(cells, known, self.hints, lambda: self._usual_mark)
+        except CellError as error:
+            raise self._refusal(name, error, advice) from None
+        return values, replace(column, format=found)
+
+    def schema(self, target: Numbers | None = None) -> Schema:
         """`target` holds floats, or the classes' places as integers."""
         table = self.table
         kinds = {table.find(name): kind for name, kind in self.hints.kinds.items()}
-        made = table.each(lambda name: self._decide(name, kinds.get(name), target), table.columns)
-        columns = dict(zip(table.columns, made, strict=True))
-        if all(column.kind == "ignored" for column in columns.values()):
-            for name, column in columns.items():
-                if column.reason.startswith(counters.KINDS) and self.guess(name) == "number":
-                    columns[name] = replace(column, kind="number", reason="the only input")
-        return columns
+        made = table.each(lambda name: self._column(name, kinds.get(name), target), table.columns)
+        schema = dict(zip(table.columns, made, strict=True))
+        if all(column.kind == "ignored" for column in made):
+            for name, column in schema.items():
+                if column.reason.startswith(counters.KINDS) and column.filled:
+                    schema[name] = replace(column, kind="number", reason="the only input")
+        return schema
 
-    def read(self, name: str, column: Column, advice: str = "") -> tuple[Numbers, Column]:
-        """A column of numbers or dates as float64, and what was found of its spelling."""
-        cells, hints = self.table.cells(name), self.hints
-        with self._naming(name, advice):
-            if column.kind == "date":
-                order = hints.date_order or column.date_order
-                known = dates.Spelling(order, column.first_year, column.dated, column.zoned)
-                values, known = dates.read_dates(cells, known)
-                return values, replace(column, **known._asdict())
-            spelling = numbers.Spelling(
-                hints.decimal or column.decimal, column.unit, column.largest
-            )
-            values, spelling = numbers.read_numbers(cells, spelling, lambda: self._usual_mark)
-            return values, replace(column, **spelling._asdict())
-
-    def guess(self, name: str) -> Kind:
-        """A column's kind by its cells' looks, before they are all read."""
-        cells = self.table.cells(name)
+    def kind_of(self, name: str) -> Kind:
+        """By its cells' looks, before they are all read."""
+        cells = self.cells(name)
         if isinstance(cells, np.ndarray):
             return "number"
         if dates.is_native(cells):
@@ -120,120 +86,145 @@ class Interpreter:
             return "category"
         if pa.types.is_nested(cells.type):
             return "ignored"
-        if not pa.types.is_dictionary(cells.type) and numbers.are_plain(cells):
-            return "number"
+        if not is_categorical(cells) and numbers.are_plain(cells):
+            return "category" if _are_codes(cells) else "number"
         texts = sample_of(cells)
         # A frame's own categories stay so, unless they are a mass of fractions or dates.
         varied = len(texts.distinct) > FEW_CATEGORIES
-        measured = varied and matches(texts.distinct, r"\d[-/.,]\d").any()
-        if pa.types.is_dictionary(cells.type) and not measured:
+        if is_categorical(cells) and not (varied and matches(texts.distinct, r"\d[-/.,]\d").any()):
             return "category"
-        kind, clean = _looks(texts)
-        if clean and varied:
-            return kind
-        return _looks(texts_of(cells).tidied())[0]
+        kind, clean = self._looks(texts)
+        if not (clean and varied):
+            kind = self._looks(texts_of(cells).tidied())[0]
+        return "category" if kind == "number" and _are_codes(cells) else kind
 
-    def _decide(self, name: str, given: str | None, target: Numbers | None) -> Column:
-        kind = next((kind for kind in KINDS if kind == given), None) or self.guess(name)
-        if kind == "number" and not given and dates.are_serials(name, self.table.cells(name)):
+    @cached_property
+    def _usual_mark(self) -> str | None:
+        """One column's 1,5 tells what another's 1,500 means."""
+        marks: set[str] = set()
+        for cells in map(self.cells, self.table.columns):
+            if not isinstance(cells, np.ndarray) and "string" in str(cells.type):
+                found = numbers.Quantities.of(texts := sample_of(cells))
+                if found.readable()[texts.present()].all() and not is_categorical(cells):
+                    marks |= found.evident_marks()
+        return marks.pop() if len(marks) == 1 else None
+
+    def _looks(self, texts: Texts) -> tuple[Kind, bool]:
+        """What these texts are, and whether all of them are.
+
+        Numbers or dates with a few odd cells are still numbers or dates, so that those are refused.
+        With many they are categories, and so are a few values that recur, such as 0, 1, 2 and 3+.
+        """
+        present, counts = texts.present(), texts.counts()
+        if not matches(texts.distinct, r"\d").any():
+            return "category" if present.any() else "number", bool(present.any())
+        fitting: dict[Kind, Numbers] = {"number": numbers.fitting(texts)}
+        if not fitting["number"][present].all():
+            lasting = durations.fitting(texts, declared=bool(self.hints.durations))
+            fitting = {"number": max(fitting["number"], lasting, key=np.count_nonzero)}
+            fitting["date"] = dates.fitting(texts)
+        for kind, fits in sorted(fitting.items(), key=lambda item: -counts[item[1]].sum()):
+            sound, strays = counts[fits], counts[present & ~fits]
+            if not len(strays):
+                return kind, True
+            recurring = strays.sum() > max(len(strays), 0.01 * counts.sum())
+            levels = recurring and len(sound) <= min(FEW_LEVELS, sound.sum() / 2)
+            few = len(strays) <= FEW_STRAYS or strays.sum() <= 0.05 * sound.sum()
+            if few and not levels and (sound.sum() > strays.sum() or len(sound) > 2 * len(strays)):
+                return kind, False
+        return "category", not any(fits.any() for fits in fitting.values())
+
+    def _column(self, name: str, given: str | None, target: Numbers | None) -> Column:
+        if name in self.table.index and not given:
+            return Column("ignored", "the index that was stored with the table")
+        kind = next((kind for kind in KINDS if kind == given), None) or self.kind_of(name)
+        if kind == "number" and not given and self._holds_serial_dates(name):
             kind = "date"
         if kind == "ignored":
             return Column(kind, "as asked" if given else "neither numbers, dates nor text")
         if kind == "category":
             return self._as_category(name, asked=bool(given))
-        advice = (
-            f" If the column holds no {kind}s, say so: columns={{{quote(name)}: 'category'}} in "
-            f"Python, --as {quote(name + '=category')} on the command line."
-        )
-        values, column = self.read(name, Column(kind, ""), "" if given else advice)
-        missing = np.count_nonzero(np.isnan(values))
+        advice = "" if given else f" If the column holds no {kind}s, say so: {_declaring(name)}."
+        values, column = self.read(name, ANY_DATE if kind == "date" else ANY_NUMBER, advice)
+        missing = int(np.count_nonzero(np.isnan(values)))
         if missing == len(values):
             return Column("ignored", "empty")
         if not missing and values.min() == values.max():
             return Column("ignored", "constant")
+        column = replace(column, filled=1 - missing / len(values))
         may_count = kind == "number" and not given
         if may_count and (reason := counters.reason_to_ignore(name, values, target)):
             return replace(column, kind="ignored", reason=reason)
-        facts = [
-            "as asked" if given else f"every cell is a {kind}",
-            "with a decimal comma" if column.decimal == "," else "",
-            f"in {quote(column.unit)}" if column.unit else "",
-            f"{days.ORDERS[column.date_order]} first" if column.date_order else "",
-            f"but for {missing:,} missing" if missing else "",
-        ]
-        return replace(column, reason=", ".join(filter(None, facts)))
+        facts = ["as asked" if given else f"every cell is a {kind}", *column.format.facts()]
+        facts += [f"but for {missing:,} missing"] * bool(missing)
+        return replace(column, reason=", ".join(facts))
+
+    def _holds_serial_dates(self, name: str) -> bool:
+        """Whether these numbers are dates that have lost their format in a spreadsheet."""
+        if not re.search(NAME_WITH_DATE, words_in(name)):
+            return False
+        texts = texts_of(self.cells(name)).tidied()
+        serial = matches(texts.distinct, dates.SERIAL)
+        if not (serial.any() and serial[texts.present()].all()):
+            return False
+        if re.fullmatch(DATE_NAME, words_in(name)):
+            return True
+        problem = (
+            f"could be a number or a spreadsheet's date. Say which: {_declaring(name, 'date')}"
+        )
+        raise self._refusal(name, CellError(texts.first_row(serial), problem))
 
     def _as_category(self, name: str, asked: bool) -> Column:
-        texts = texts_of(self.table.cells(name))
+        texts = texts_of(cells := self.cells(name))
         counts, rows = texts.counts(), len(self.table)
-        repeated = counts[counts > 1]
+        count, repeated = len(counts), counts[counts > 1]
         if len(repeated) > MOST_CATEGORIES:
             raise ValueError(
                 f"The column {quote(name)} has {len(repeated):,} categories that recur, and the "
                 f"limit is {MOST_CATEGORIES:,}. Ignore it, or group its values."
             )
-        count = len(counts)
-        if count <= FEW_CATEGORIES:
-            count = len(set(map(key, texts.distinct.to_pylist())))
-        if count == 1:
-            return Column("ignored", "constant" if key(texts.distinct[0].as_py()) else "empty")
-        wordy = matches(texts.distinct[:1000], r"(\S+\s+){4}\S").mean() > 0.5
-        if not asked and wordy and count > max(rows / 2, FEW_CATEGORIES):
+        filled = float(counts[matches(texts.distinct, r"\S")].sum() / max(rows, 1))
+        if count <= FEW_CATEGORIES and (count := Vocabulary.learn(cells).size()) == 1:
+            return Column("ignored", "constant" if filled else "empty")
+
+        def mostly(pattern: str) -> bool:
+            return bool(matches(texts.distinct[:1000], pattern).mean() > 0.5)
+
+        ignoring = f"The column {quote(name)} is ignored, as its cells"
+        example = f"such as {quote(texts.distinct[0])}"
+        if not asked and count > max(rows / 2, FEW_CATEGORIES) and mostly(r"(\S+\s+){4}\S"):
+            warn(f"{ignoring}, {example}, are free text.")
             return Column("ignored", "free text")
         if not asked and rows >= counters.FEWEST_ROWS and repeated.sum() < LEAST_REPEATED * rows:
-            if matches(texts.distinct[:1000], MEASUREMENT).mean() > 0.5:
-                warnings.warn(
-                    f"The column {quote(name)} is ignored, as its cells, such as "
-                    f"{quote(texts.distinct[0])}, are no numbers or dates that can be read.",
-                    stacklevel=1,
-                )
+            if mostly(MEASUREMENT) and not counters.IDENTIFYING.search(words_in(name)):
+                unread = "are no numbers or dates that can be read"
+                warn(f"{ignoring}, {example}, {unread}.")
             return Column("ignored", "an identifier: its values hardly ever recur")
-        return Column("category", f"{'as asked, ' * asked}{count:,} distinct values")
+        return Column("category", f"{'as asked, ' * asked}{count:,} distinct values", filled=filled)
 
-    @contextmanager
-    def _naming(self, name: str, advice: str) -> Iterator[None]:
-        try:
-            yield
-        except CellError as error:
-            cell = as_text(self.table.cells(name)[error.row : error.row + 1])[0].as_py()
-            if error.problem in (numbers.DOUBT, dates.DOUBT):
-                advice = ""
-            elif advice and (not error.row or cell == name):
-                advice = f" If that row holds units or names, leave it out (--skip).{advice}"
-            raise ValueError(
-                f"Column {quote(name)}, {self.table.where(error.row)}: {quote(cell)} "
-                f"{error.problem}.{advice}"
-            ) from None
+    def _refusal(self, name: str, error: CellError, advice: str = "") -> ValueError:
+        cell = self.table.text(name, error.row)
+        if error.problem == durations.WHICH_UNIT and advice:
+            advice = f" If they are times of day: {_declaring(name, 'date')}."
+        elif not error.problem.startswith("is not a"):  # the problem names its own remedy
+            advice = ""
+        elif advice and (not error.row or cell == name):
+            advice = f" If that row holds units or names, leave it out (--skip).{advice}"
+        elif advice:
+            advice = f" If that stands for no value: {option('missing', [cell[:20]])}.{advice}"
+        where = f"Column {quote(name)}, {self.table.where(error.row)}"
+        return ValueError(f"{where}: {quote(cell)} {error.problem}.{advice}")
 
 
-def _is_text(cells: Cells) -> bool:
-    kinds = pa.string(), pa.large_string(), pa.string_view()
-    return not isinstance(cells, np.ndarray) and cells.type in kinds
+def _declaring(name: str, kind: str = "category") -> str:
+    return (
+        f"columns={{{quote(name)}: {kind!r}}} in Python, --as {quote(f'{name}={kind}')} on the "
+        "command line"
+    )
 
 
-def _looks(texts: Texts) -> tuple[Kind, bool]:
-    """What most of these texts are, and whether all of them are.
-
-    A column of numbers with an odd cell is still one of numbers, so that the cell is refused. Only
-    a few recurring values, such as 0, 1, 2 and 3+, are taken for categories.
-    """
-    present, counts = texts.present(), texts.counts()
-    if not present.any():
-        return "number", False
-    if not matches(texts.distinct, r"\d").any():
-        return "category", True
-    readable: dict[Kind, Numbers] = {"number": numbers.readings(texts).readable()}
-    if not readable["number"][present].all():
-        if (lasting := durations.readable(texts)).sum() > readable["number"].sum():
-            readable["number"] = lasting
-        readable["date"] = dates.readable(texts)
-    for kind, fits in readable.items():
-        strays = counts[present & ~fits]
-        if not len(strays):
-            return kind, True
-        few = fits.sum() <= min(FEW_LEVELS, counts[fits].sum() / 2)
-        if few and strays.sum() > max(len(strays), 0.01 * counts.sum()):
-            continue
-        if counts[fits].sum() > strays.sum() or fits.sum() > max(len(strays), FEW_CATEGORIES):
-            return kind, False
-    return "category", not any(fits.any() for fits in readable.values())
+def _are_codes(cells: Cells) -> bool:
+    """Whether these are digits alone, and some have leading zeros."""
+    if matches(as_text(cells[:SAMPLE]), r"\d[.,:]|-\d").any():
+        return False
+    return bool(matches(as_text(cells), LEADING_ZERO).any())

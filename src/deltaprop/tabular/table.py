@@ -34,12 +34,17 @@ class Table:
     describe: Callable[[Any], str] = "row {}".format
     named: bool = True
     """Whether the names were given. If not, columns are matched by position."""
+    index: tuple[str, ...] = ()
+    """The columns that were a frame's index when it was saved."""
 
     def __len__(self) -> int:
         return len(self.places)
 
     def cells(self, name: str) -> Cells:
         return as_cells(self.columns[name])
+
+    def text(self, name: str, row: int) -> str:
+        return as_text(self.cells(name)[row : row + 1])[0].as_py() or ""
 
     def where(self, row: int) -> str:
         return self.describe(self.places[row])
@@ -57,9 +62,8 @@ class Table:
         places = self.places + number * SOURCE_STRIDE
         return replace(self, places=places, describe=partial(_describe_in_source, describe))
 
-    def excluding(self, places: Any) -> "Table":
-        unwanted = np.isin(self.places, places, kind="sort") if len(places) else np.False_
-        return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self
+    def without_rows(self, marked: Numbers) -> "Table":
+        return self.take(np.flatnonzero(~marked)) if marked.any() else self
 
     def parts(self, most_cells: int) -> Iterator["Table"]:
         rows = max(most_cells // len(self.columns), 1024)
@@ -126,11 +130,14 @@ def joined(parts: Sequence[Table]) -> Table:
     """Tables with the same columns, as one. Their arrays must be Arrow's, or hold numbers."""
     columns = {}
     for name in parts[0].columns:
-        arrays = [part.columns[name] for part in parts]
-        arrays = [a if isinstance(a, pa.ChunkedArray) else pa.chunked_array([a]) for a in arrays]
-        if len({array.type for array in arrays}) > 1:
-            arrays = [array.cast(pa.large_string()) for array in arrays]
-        columns[name] = pa.chunked_array([c for a in arrays for c in a.chunks], arrays[0].type)
+        tables = [pa.table([part.columns[name]], [name]) for part in parts]
+        try:
+            whole = pa.concat_tables(tables, promote_options="permissive")
+        except pa.ArrowException:  # such as numbers in one part, and text in another
+            whole = pa.concat_tables(
+                pa.table([as_text(t[0]).cast(pa.large_string())], [name]) for t in tables
+            )
+        columns[name] = whole[0]
     return replace(parts[0], columns=columns, places=np.concatenate([p.places for p in parts]))
 
 
@@ -163,6 +170,32 @@ def as_cells(column: Any) -> Cells:
     numbers = column.to_numpy(zero_copy_only=False)
     rounded = pa.types.is_integer(kind) and column.null_count and (np.abs(numbers) > 2**53).any()
     return column.cast(pa.string()) if rounded else numbers
+
+
+def unmasked(array: Any) -> Numbers:
+    """A masked array with NaN or None for what is masked. Whole numbers stay whole."""
+    if not np.ma.is_masked(array):
+        return np.asarray(array)
+    blank: Any = {"f": np.nan, "M": np.datetime64("NaT", "s"), "m": np.timedelta64("NaT", "s")}
+    return np.asarray(np.where(array.mask, blank.get(array.dtype.kind), array.data))
+
+
+def as_text(cells: Cells) -> Any:
+    array = pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
+    if pa.types.is_duration(array.type):
+        return as_text(seconds_of(array))
+    if is_categorical(array) and pa.types.is_string_view(array.type.value_type):
+        array = array.cast(pa.dictionary(array.type.index_type, pa.large_string()))
+    try:
+        return array if pa.types.is_string(array.type) else array.cast(pa.large_string())
+    except pa.ArrowException:  # such as lists, and bytes that are not text
+        texts = [None if cell is None else str(cell) for cell in array.to_pylist()]
+        return pa.array(texts, pa.string())
+
+
+def is_categorical(cells: Cells) -> bool:
+    """Whether a frame or a file has declared them to be categories."""
+    return not isinstance(cells, np.ndarray) and bool(pa.types.is_dictionary(cells.type))
 
 
 def seconds_of(durations: Any) -> Numbers:

@@ -1,21 +1,33 @@
-"""What the readers of numbers, dates and categories share."""
+"""What the parsers of numbers, dates and categories share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.table import Cells, seconds_of, some_rows
+from deltaprop.tabular.table import Cells, as_text, some_rows
 
+SURELY_MISSING = ("", "?", "n/a", "#n/a", "<na>", "nan", "null")
 MISSING = (
-    *("", "?", "-", "--", "."),
-    *("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "missing"),
+    *SURELY_MISSING,
+    "-",
+    "--",
+    ".",
+    "..",
+    "...",
+    "…",
+    "–",
+    "—",
+    "na",
+    "nat",
+    "none",
+    "missing",
 )
-_MISSING = pa.array(MISSING)
-SAMPLE = 256  # cells, from which a column's spelling is first judged
+SAMPLE = 256  # cells, from which a column's format is first judged
 
 Way = TypeVar("Way")
 
@@ -41,28 +53,40 @@ class Texts(NamedTuple):
         """The first row that holds one of the marked texts."""
         return int(marked[self.codes].argmax())
 
+    def refuse(self, marked: Numbers, problem: str) -> None:
+        if marked.any():
+            raise CellError(self.first_row(marked), problem)
+
+    def require(self, values: Numbers, problem: str) -> None:
+        """Refuse the first text that has no value and does not stand for a missing one."""
+        self.refuse(~np.isfinite(values) & self.present(), problem)
+
     def tidied(self) -> "Texts":
-        """In lower case, with single spaces between words and none around them."""
-        plain = pc.utf8_lower(pc.utf8_normalize(self.distinct, "NFKC"))
-        spaced = pc.replace_substring_regex(plain, r"[\s\x00]+", " ")
+        """With single spaces between words, and none around them."""
+        spaced = respelled(pc.utf8_normalize(self.distinct, "NFKC"), {r"[\s\x00]+": " "})
         return Texts(pc.utf8_trim(spaced, " "), self.codes)
 
     def present(self) -> Numbers:
         """Which tidied texts do not stand for a missing value."""
-        return ~flags(pc.is_in(self.distinct, _MISSING))
+        return ~flags(pc.is_in(pc.utf8_lower(self.distinct), pa.array(MISSING)))
 
 
-def as_text(cells: Cells) -> Any:
-    array = pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
-    if pa.types.is_duration(array.type):
-        return as_text(seconds_of(array))
-    if pa.types.is_dictionary(array.type) and pa.types.is_string_view(array.type.value_type):
-        array = array.cast(pa.dictionary(array.type.index_type, pa.large_string()))
-    try:
-        return array if pa.types.is_string(array.type) else array.cast(pa.large_string())
-    except pa.ArrowException:  # such as lists, and bytes that are not text
-        texts = [None if cell is None else str(cell) for cell in array.to_pylist()]
-        return pa.array(texts, pa.string())
+def blanked(cells: Cells, markers: Sequence[object]) -> Cells:
+    """With nothing in the cells that hold a marker, or the same number as one."""
+    if not len(markers):
+        return cells
+    words = np.array([str(marker).strip() for marker in markers], object)
+    amounts = pd.to_numeric(words, errors="coerce")
+    if isinstance(cells, np.ndarray):
+        return (
+            np.where(marked, np.nan, cells) if (marked := np.isin(cells, amounts)).any() else cells
+        )
+    texts = texts_of(cells)
+    found = np.asarray(pc.utf8_trim_whitespace(texts.distinct))
+    marked = np.isin(found, words)
+    if not np.isnan(amounts).all():
+        marked |= np.isin(pd.to_numeric(found, errors="coerce"), amounts)
+    return cells.take(pa.array(np.arange(len(cells)), mask=marked[texts.codes]))
 
 
 def texts_of(cells: Cells) -> Texts:
@@ -93,6 +117,13 @@ def flags(booleans: Any) -> Numbers:
 
 def matches(texts: Any, pattern: str) -> Numbers:
     return flags(pc.match_substring_regex(texts, pattern))
+
+
+def respelled(texts: Any, replacements: dict[str, str]) -> Any:
+    if matches(texts, "|".join(replacements)).any():
+        for pattern, replacement in replacements.items():
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
 
 
 def numbers_in(texts: Any) -> Numbers:
@@ -129,12 +160,3 @@ def choose(
     if (way := likely()) is None:
         raise CellError(texts.first_row(differing(best)), doubt)
     return readings[way], way
-
-
-def for_each_row(texts: Texts, values: Numbers, problem: str) -> Numbers:
-    """Give each row its text's value, or refuse the first that has none and is not missing."""
-    stray = ~np.isfinite(values) & texts.present()
-    if stray.any():
-        raise CellError(texts.first_row(stray), problem)
-    by_row: Numbers = values[texts.codes]
-    return by_row

@@ -1,5 +1,6 @@
 """Users' text: compared as people mean it, and quoted in messages."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -9,6 +10,14 @@ LONGEST_QUOTE = 60  # characters of a cell or a name
 def fold(text: str) -> str:
     """Text without the differences that people do not mean: case, padding, and forms of Unicode."""
     return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").casefold().split())
+
+
+def words_in(name: str) -> str:
+    """
+    >>> words_in("OrderDate"), words_in("row_ID")
+    ('order date', 'row id')
+    """
+    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name))
 
 
 def quote(value: object) -> str:

@@ -1,1 +1,1 @@
-"""From a file to cells, and back. What the cells mean is for `tables` to say."""
+"""From a file to cells, and back. What the cells mean is for `tabular` to say."""

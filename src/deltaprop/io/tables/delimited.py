@@ -18,15 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from deltaprop.io.tables.header import (
-    HEAD,
-    Heading,
-    Options,
-    Record,
-    find_heading,
-    log,
-    usual_width,
-)
+from deltaprop.io.tables.header import HEAD, Record, find_header, first_note, usual_width
+from deltaprop.io.tables.options import Options, log
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.table import Table, by_name
 from deltaprop.tabular.text import flags
@@ -36,43 +29,73 @@ BLOCK = 2**23  # characters; no line may be longer
 WIDE = 5  # columns
 SEPARATORS = "\t;|,"
 NOT_DECIMAL_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
+SPACED_NUMBERS = re.compile(r"\d[ \t]+[-+]?\.?\d[\d.]*(\s|$)")
+COMMENTS = re.compile(r"([ \t]*(#.*)?\n)*+")
 SPELLED_OUT = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
 def read_delimited(text: TextIO, options: Options) -> Iterator[Table]:
     csv.field_size_limit(BLOCK)
-    block = _next_block(text).removeprefix("\ufeff")
-    lines = list(islice(io.StringIO(block), HEAD + (options.header or 0)))
-    given = options.separator or ""
-    separator = SPELLED_OUT.get(given, given) or _sniff(lines, options)
-    if len(separator) != 1 or not separator.isascii() or separator in '"\n\r':
-        raise ValueError(
-            f"The separator must be one character, 'tab' or 'space', not {quote(separator)}."
-        )
+    block = next_block(text)
+    is_last = len(block) < BLOCK
+    lines = _first_lines(block := block.removeprefix("\ufeff"), options)
+    separator, head = _head(lines, options)
     from_r = separator.isspace() or block.startswith('"')
-    heading = find_heading(_head(lines, separator, options), options, row_names=from_r)
-    done = heading.last_line
+    names, named, done = find_header(head, options, row_names=from_r)
     block = block[sum(map(len, lines[:done])) :]
     with ThreadPoolExecutor(1) as helper:
-        while block := block or _next_block(text):
-            cutter = _Cutter(separator, heading, options, done)
+        while block := block or next_block(text):
+            cutter = _Cutter(separator, len(names), options, done)
+            block = cutter.above_notes(block) if is_last else block
             attempt = helper.submit(cutter.quickly, block)
-            following = _next_block(text)
+            following = next_block(text)
+            is_last = len(following) < BLOCK
             if not (cut := attempt.result()):
                 rest = io.StringIO(following)
                 cut = cutter.carefully(block, chain(rest, text))
                 following = rest.read()
             columns, places, done = cut
             block = following
-            table = Table(by_name(heading.names, columns), places, "line {}".format, heading.named)
-            yield _without_blank_rows(table)
+            yield _without_blank_rows(
+                Table(by_name(names, columns), places, "line {}".format, named)
+            )
 
 
-def _next_block(text: TextIO) -> str:
+def next_block(text: TextIO) -> str:
     block, rest = text.read(BLOCK), text.readline(BLOCK)
     if len(rest) == BLOCK:
         raise ValueError(f"A line is over {BLOCK:,} characters long. Is this a table?")
     return block + rest
+
+
+def _first_lines(block: str, options: Options) -> list[str]:
+    """Enough to get past any comments, and lines that are skipped or above the header."""
+    count = max(COMMENTS.match(block)[0].count("\n"), options.header or 0)  # type: ignore[index]
+    for lines in sorted(options.skip, key=lambda lines: lines.start):
+        count = max(count, min(lines.stop, BLOCK)) if lines.start <= count + HEAD else count
+    return list(islice(io.StringIO(block), count + HEAD))
+
+
+def _head(lines: list[str], options: Options) -> tuple[str, list[Record]]:
+    """The separator, and the first records. A comment is one only if it fits the table."""
+    comments = next((n for n, line in enumerate(lines) if not COMMENTS.fullmatch(line)), 0)
+    above = options.header - 1 if options.header else comments
+    body = ["\n" if n <= above or options.skips(n) else line for n, line in enumerate(lines, 1)]
+    given = options.separator or ""
+    separator = SPELLED_OUT.get(given, given) or _sniff(body)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\n\r':
+        raise ValueError(
+            f"The separator must be one character, 'tab' or 'space', not {quote(separator)}."
+        )
+    records = _records(body, separator)
+    if records and comments and not options.header:
+        width = usual_width(records) if separator != " " else 0
+        remarks = [r for n in range(comments) for r in _records([lines[n]], separator, n + 1)]
+        fitting = [r for r in remarks if len(r.cells) == width > 1 and not options.skips(r.line)]
+        records[:0] = fitting
+        if len(fitting) < len(remarks):
+            log.info(f"The comments above line {records[0].line} are passed over.")
+    return separator, records
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
@@ -81,34 +104,34 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _head(lines: list[str], separator: str, options: Options) -> list[Record]:
-    reader = _reader(lines, separator)
-    records = []
-    line = 1
+def _records(lines: list[str], separator: str, first_line: int = 1) -> list[Record]:
+    """Those that are not blank."""
+    reader, records, done = _reader(lines, separator), [], 0
     with suppress(csv.Error):  # it will be met again, among the rows
         for cells in reader:
-            if Record(line, cells).filled() and line not in options.skip:
-                records.append(Record(line, cells, reader.line_num + 1 - line))
-            line = reader.line_num + 1
-    return records
+            records.append(Record(first_line + done, cells, reader.line_num - done))
+            done = reader.line_num
+    return list(filter(Record.filled, records))
 
 
-def _sniff(lines: list[str], options: Options) -> str:
+def _sniff(lines: list[str]) -> str:
     def fit(separator: str) -> tuple[float, int]:
         """The share of lines that have the usual number of cells, and that number."""
-        records = [r for r in _head(lines, separator, options) if r.line >= (options.header or 0)]
+        records = _records(lines, separator)
         width = usual_width(records) if records else 1
         fits = [len(r.fitted(width).cells) == width for r in records]
-        if width == 1 or (separator == " " and width == 2 and not fits[0]):  # such as full names
-            return 0, 1
+        if width == 1 or (separator == " " and width == 2 and not fits[0] and not numeric):
+            return 0, 1  # such as full names
         return float(np.mean(fits)), width
 
+    numeric = 2 * sum(bool(SPACED_NUMBERS.search(line)) for line in lines) > len(lines)
     scores = {separator: fit(separator) for separator in SEPARATORS}
     if not any(NOT_DECIMAL_COMMA.search(line) for line in lines):
-        only_name = len(lines) > 1 and "," not in lines[0] and scores[","][1] == 2
+        names = next(filter(str.strip, lines), ",")
+        only_name = "," not in names and scores[","][1] == 2
         scores[","] = (0 if only_name else scores[","][0], 1)  # it loses any tie
     best = max(scores, key=scores.__getitem__)
-    if scores[best][0] < 0.2 and fit(" ")[0] > 0.9:
+    if scores[best][0] < 0.2 and fit(" ")[0] > (0.5 if numeric else 0.9):
         return " "
     return best if scores[best][0] else ";"  # one column, which may have decimal commas
 
@@ -116,17 +139,25 @@ def _sniff(lines: list[str], options: Options) -> str:
 class _Cutter:
     """Each way gives the columns, each row's line, and the last line that was read."""
 
-    def __init__(self, separator: str, heading: Heading, options: Options, done: int) -> None:
-        self.separator = separator
-        self.width = len(heading.names)
-        self.done = done
-        self.skip = options.skip
+    def __init__(self, separator: str, width: int, options: Options, done: int) -> None:
+        self.separator, self.width, self.options, self.done = separator, width, options, done
+
+    def above_notes(self, block: str) -> str:
+        """The last block, without any notes below the table."""
+        above, *lines = (line + "\n" for line in f"\n{block}".rsplit("\n", HEAD))
+        first = self.done + above.count("\n")
+        if above.count('"') % 2:  # these lines begin within a cell
+            return block
+        records = _records(lines, self.separator, first)
+        kept = [record for record in records if not self.options.skips(record.line)]
+        note = first_note(kept, self.width, self.options)
+        return block if note is None else "".join([above[1:], *lines[: note - first]])
 
     def quickly(self, block: str) -> tuple[list[Any], Numbers, int] | None:
         data = block.encode()
         count = np.count_nonzero(np.frombuffer(data, np.uint8) == 10) + (data[-1] != 10)
         lines = np.arange(self.done + 1, self.done + 1 + count)
-        if self.separator == " " or any(lines[0] <= line <= lines[-1] for line in self.skip):
+        if self.separator == " " or self.options.skipped(lines).any():
             return None
         if '"' in block and (block.count('"') % 2 or f'{self.separator} "' in block):
             return None
@@ -157,7 +188,7 @@ class _Cutter:
                 line = self.done + reader.line_num + 1
                 if len(own := list(islice(behind, line - record.line))) > 1:
                     self._check_quotes(record, own)
-                if record.line in self.skip:
+                if self.options.skips(record.line):
                     continue
                 if len(record.cells) == self.width:
                     records.append(record)
@@ -204,4 +235,4 @@ def _without_blank_rows(table: Table) -> Table:
             return table
     for row in np.flatnonzero(blank[:-1] & ~blank[1:])[:1]:
         log.info(f"Blank rows, such as {table.where(row)}, are left out.", extra={"once": "blank"})
-    return table.take(np.flatnonzero(~blank))
+    return table.without_rows(blank)

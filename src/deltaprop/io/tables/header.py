@@ -1,36 +1,24 @@
-"""Finding where a table begins among a file's first lines, and what its columns are called."""
+"""Where a table begins and ends among a file's lines, and what its columns are called."""
 
-import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from deltaprop.io.tables.options import Options, log
 from deltaprop.tabular import dates, numbers
 from deltaprop.tabular.table import check_width
 from deltaprop.tabular.text import matches, texts_of
 from deltaprop.tabular.words import fold, quote
 
-log = logging.getLogger(__name__)  # hears what was assumed about a file
-
 HEAD = 100  # lines that are looked at
 JUDGED_COLUMNS = 200
-
-
-@dataclass(frozen=True)
-class Options:
-    """What a user says about a file. Lines count from 1."""
-
-    separator: str | None = None
-    encoding: str | None = None
-    header: int | None = None  # its line, or 0 if there is none
-    sheet: str | None = None
-    skip: Sequence[int] = ()
-    expected: Sequence[str] = ()  # names that are needed; a line with them all is the header
-    headless: bool = False  # whether a line that could as well be data is taken for data
+NOTE = re.compile(r"\s*(# |#$|[*`=_©]|--|[^\W\d][\w ]*:( |$))")  # such as Source: an office
 
 
 class Record(NamedTuple):
@@ -47,7 +35,7 @@ class Record(NamedTuple):
         return self if spare else self._replace(cells=self.cells[:width])
 
 
-class Heading(NamedTuple):
+class Header(NamedTuple):
     names: list[str]
     named: bool
     last_line: int  # the rows come after it
@@ -62,7 +50,7 @@ def unnamed(place: int) -> str:
     return f"column {place + 1}"
 
 
-def find_heading(records: list[Record], options: Options, row_names: bool = False) -> Heading:
+def find_header(records: list[Record], options: Options, row_names: bool = False) -> Header:
     """`records` are the first that are not blank. With `row_names`, the header may be R's, which
     has no name for the first column."""
     records = [record for record in records if record.line >= (options.header or 0)]
@@ -89,9 +77,51 @@ def find_heading(records: list[Record], options: Options, row_names: bool = Fals
         log.info(
             f"Line {line} is data, not a header: the columns are {quote(unnamed(0))} and so on."
         )
-        return Heading([unnamed(place) for place in range(width)], False, line - 1)
+        return Header([unnamed(place) for place in range(width)], False, line - 1)
     rows = [record.cells for record in records[start + 1 :] if len(record.cells) == width]
-    return Heading(_names(records[start], rows, width, row_names), True, line + height - 1)
+    if options.header is None:
+        _refuse_second_header(records, start, width)
+    return Header(_names(records[start], rows, width, row_names), True, line + height - 1)
+
+
+def first_note(records: list[Record], width: int, options: Options) -> int | None:
+    """The line on which notes below the table begin, given its last records that are not blank.
+
+    No note is a whole row, and the first is set apart: by a blank line, or by its wording.
+    """
+    first = None
+    for above, record in reversed(list(pairwise(records)) if width > 1 else []):
+        line, (text, *others), _ = record = record.fitted(width)
+        marked, alone = NOTE.match(text), record.filled() == 1 and text.strip()
+        if len(record.cells) == width and not (alone or text == "#"):
+            break
+        below_blank = line > above.line + above.height and not options.skips(line - 1)
+        is_prose = not others and len(text.split()) > 2
+        if marked or ((below_blank or is_prose) and re.search(r"[^\W\d]{3}", text)):
+            first = record
+    if first:
+        log.info(f"The notes from line {first.line} on, {quote(first.cells[0])}, are passed over.")
+    return first and first.line
+
+
+def _refuse_second_header(records: list[Record], start: int, width: int) -> None:
+    """A header whose names recur or have gaps is only half of one, if words lie above or below."""
+    names = [cell.strip() for cell in records[start].cells]
+    given = list(filter(None, names))
+    if len(set(given)) == len(given) and all(names[1 : len(given)]):
+        return
+    values, words = _count_kinds(records, width)
+    for other in (start - 1, start + 1):
+        if (
+            0 <= other < len(records)
+            and records[other].filled() > 1
+            and words[other] > values[other]
+        ):
+            upper, lower = sorted(records[n].line for n in (start, other))
+            raise ValueError(
+                f"Lines {upper} and {lower} are both headers. Say which names the columns: "
+                f"--header {upper} --skip {lower}, or --header {lower}."
+            )
 
 
 def _place_of(names: Sequence[str], records: list[Record], width: int) -> int | None:
@@ -113,7 +143,8 @@ def _names(header: Record, rows: list[list[str]], width: int, row_names: bool) -
     elif len(cells) != width:
         raise ValueError(
             f"The header on line {line} has {len(cells)} names, but the rows have {width} cells. "
-            "Check the separator (--separator), and that cells which contain it are in quotes."
+            "Check the separator (--separator), and that cells which contain it are in quotes. "
+            "If the header is on another line, give that with --header."
         )
     return [" ".join(cell.split()) or unnamed(place) for place, cell in enumerate(cells)]
 
@@ -156,7 +187,7 @@ def _count_kinds(records: list[Record], width: int) -> tuple[np.ndarray, np.ndar
     width = min(width, JUDGED_COLUMNS)
     cells = [cell for record in records for cell in (record.cells + [""] * width)[:width]]
     texts = texts_of(pa.array(cells, pa.string())).tidied()
-    looks = matches(texts.distinct, numbers.PARTS) | matches(texts.distinct, dates.PARTS)
+    looks = matches(pc.utf8_lower(texts.distinct), rf"{numbers.PARTS}|{dates.PARTS}")
     present = texts.present()[texts.codes].reshape(-1, width)
     values = looks[texts.codes].reshape(-1, width) & present
     body = slice(len(records) // 2, None)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from deltaprop.support.terminal import printable
 from deltaprop.support.writing import atomically
-from deltaprop.tabular.text import as_text
+from deltaprop.tabular.table import as_text
 
 FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 SIGNED_NUMBER = r"^\s*[-+][.,]?\d[\d., ]*([eE][-+]?\d+)?%?\s*$"

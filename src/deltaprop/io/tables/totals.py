@@ -4,9 +4,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from deltaprop.tabular.schema import Column, Hints, Interpreter
+from deltaprop.tabular.hints import Hints
+from deltaprop.tabular.schema import ANY_NUMBER, Parser
 from deltaprop.tabular.table import Table
-from deltaprop.tabular.text import as_text, texts_of
+from deltaprop.tabular.text import texts_of
 from deltaprop.tabular.words import fold
 
 LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale"}
@@ -20,7 +21,7 @@ def refuse_totals(table: Table) -> None:
     table = table.only(list(table.columns)[:JUDGED_COLUMNS])
     for row in (*range(count - 1, max(count - 1 - NOTES, 0), -1), 0) if count > 2 else ():
         cells = table.take(slice(row, row + 1))
-        texts = {name: fold(as_text(cells.cells(name))[0].as_py() or "") for name in table.columns}
+        texts = {name: fold(cells.text(name, 0)) for name in table.columns}
         filled = [name for name, text in texts.items() if text]
         has_gap = len(filled) < len(texts)
         label = texts[filled[0]].rstrip(":") if filled else ""
@@ -42,7 +43,7 @@ def _is_alone(table: Table, name: str, row: int) -> bool:
 def _is_sum(table: Table, name: str) -> bool:
     with suppress(ValueError):
         for rows in (table.take(slice(-500, None)), table):  # most columns fail at once
-            values = Interpreter(rows.only([name]), Hints()).read(name, Column("number", ""))[0]
+            values = Parser(rows.only([name]), Hints()).read(name, ANY_NUMBER)[0]
             last, others = values[-1], np.nan_to_num(values[:-1])
             if not abs(last) > np.abs(others).max():
                 return False

@@ -2,13 +2,16 @@
 
 import datetime
 import re
+import zipfile
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from deltaprop.io.tables.header import HEAD, Options, Record, find_heading, log
+from deltaprop.io.tables.header import HEAD, Record, find_header, first_note
+from deltaprop.io.tables.limits import check_workbook
+from deltaprop.io.tables.options import Options, log
 from deltaprop.tabular.table import Table, by_name
 from deltaprop.tabular.words import listing, quote
 
@@ -17,23 +20,30 @@ NOTES_SHARE = 0.05  # of the largest sheet's cells; a sheet with no more than th
 
 
 def read_workbook(file: BinaryIO, options: Options) -> Table:
+    if zipfile.is_zipfile(file):
+        check_workbook(zipfile.ZipFile(file))
+    file.seek(0)
     try:
         first_line, cells = _cells(CalamineWorkbook.from_filelike(file), options)
     except CalamineError as error:
-        raise ValueError(
-            f"This is a damaged workbook, or another kind of archive: {error}."
-        ) from None
+        raise ValueError(f"This is a damaged workbook, or another document: {error}.") from None
     rows = {
         line: row
         for line, row in enumerate(cells, start=first_line)
-        if line not in options.skip and any(str(cell).strip() for cell in row)
+        if any(str(cell).strip() for cell in row) and not options.skips(line)
     }
-    head = list(rows)[: HEAD + (options.header or 0)]
-    heading = find_heading([Record(line, list(map(_text, rows[line]))) for line in head], options)
-    names = heading.names
-    lines = [line for line in rows if line > heading.last_line]
+
+    def records(lines: list[int]) -> list[Record]:
+        return [Record(line, list(map(_text, rows[line]))) for line in lines]
+
+    names, named, last_line = find_header(
+        records(list(rows)[: HEAD + (options.header or 0)]), options
+    )
+    lines = [line for line in rows if line > last_line]
+    end = first_note(records(lines[-HEAD:]), len(names), options) or np.inf
+    lines = [line for line in lines if line < end]
     columns = [_column(name, [rows[line][n] for line in lines]) for n, name in enumerate(names)]
-    return Table(by_name(names, columns), np.array(lines), named=heading.named)
+    return Table(by_name(names, columns), np.array(lines), named=named)
 
 
 def _cells(workbook: Any, options: Options) -> tuple[int, list[list[Any]]]:
@@ -65,9 +75,11 @@ def _text(cell: Any) -> str:
 
 
 def _column(name: str, cells: list[Any]) -> Any:
-    if all(type(cell) in (int, float) or cell == "" for cell in cells):
-        numbers = [None if cell == "" else float(cell) for cell in cells]
-        return pa.chunked_array([numbers], pa.float64())
+    filled = [None if cell == "" else cell for cell in cells] if "" in cells else cells
+    if (types := set(map(type, filled)) - {type(None)}) <= {int, float}:
+        return pa.chunked_array([np.array(filled, float)])
+    if types == {str}:
+        return pa.chunked_array([cells], pa.string())
     if _are_half_converted(cells):
         raise ValueError(
             f"In the column {quote(name)}, only days up to the 12th are dates, and the rest are "

@@ -1,10 +1,9 @@
-"""Making a table model, in stages, so that each door can bring its own rows or keep checkpoints."""
+"""The sequence of a table fit, whether its rows are in memory, in files or on a cluster."""
 
-import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,92 +11,167 @@ from deltaprop import cpu
 from deltaprop.cpu import Examples
 from deltaprop.network import Network
 from deltaprop.network.progress import ProgressBar
+from deltaprop.rules.losses import CrossEntropy, Loss, SquaredError
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular import outliers, targets
+from deltaprop.support.warning import warn
 from deltaprop.tabular.encoder import Encoder
-from deltaprop.tabular.ensemble.course import InMemory, Parts, subset
+from deltaprop.tabular.ensemble import regression
+from deltaprop.tabular.ensemble.course import InMemory, Part, Parts, distinct_rows, subset
+from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.recipe import member_count, plan
 from deltaprop.tabular.ensemble.run import Run
 from deltaprop.tabular.ensemble.settings import Settings
-from deltaprop.tabular.ensemble.spill import Spill
+from deltaprop.tabular.ensemble.spill import Records, Spill
 from deltaprop.tabular.rows import Rows
-from deltaprop.tabular.schema import ANY_NUMBER
+from deltaprop.tabular.schema import Parser
+from deltaprop.tabular.splits import FEWEST_ROWS, NO_FOLD, Folds, Splitter
+from deltaprop.tabular.table import some_rows
+from deltaprop.tabular.task import Task, usable
 from deltaprop.tabular.words import listing, quote
+
+FEWEST_FOLDS, LARGEST_FOLD = 6, 4_000
+NONE_HELD = Folds(np.array(NO_FOLD))
+
+
+class Preparation(NamedTuple):
+    """From any rows of the table to what the members learn from. It travels to a cluster."""
+
+    model: TableModel
+    loss: Loss
+    class_factors: Numbers | None
+    holdout: Folds
+    folds: Folds = NONE_HELD
+
+    def usable(self, rows: Rows) -> tuple[Rows, int]:
+        return usable(rows, self.model.classes, self.model.spelling, self.model.settings.hints())
+
+    def weighed(self, rows: Rows) -> Rows:
+        if self.class_factors is None:
+            return rows
+        weights = self.class_factors[rows.y] * (1.0 if rows.weights is None else rows.weights)
+        return rows._replace(weights=weights).where(weights > 0)
+
+    def examples(self, rows: Rows) -> Examples:
+        if self.model.scale:
+            regression.check_targets(rows, self.loss)
+        inputs = self.model.encode(rows.table, training=True)
+        return Examples(inputs, self.model.targets(rows.y), rows.weights)
+
+    def records(self, rows: Rows) -> tuple[Numbers, int]:
+        """Of a stretch of a table that is not held whole; and how many rows have no target."""
+        rows, unlabelled = self.usable(rows)
+        rows = self.weighed(rows.where(self.holdout.of(rows) == NO_FOLD))
+        part = Part(self.examples(rows), self.folds.of(rows))
+        return Records.like(part.examples).pack(part), unlabelled
+
+
+class Source(Protocol):
+    """A table of which a fit is given only a sample."""
+
+    def parts(self, preparation: Preparation, records: Records, seed: int) -> tuple[Parts, int]:
+        """All its rows, and how many have no target."""
+
+
+@dataclass
+class Streamed:
+    stretches: Callable[[], Iterable[Rows]]
+    rows: int
+    temporary_file: Callable[[], IO[bytes]]
+
+    def parts(self, preparation: Preparation, records: Records, seed: int) -> tuple[Parts, int]:
+        counts = []
+
+        def packed() -> Iterator[Numbers]:
+            for stretch, unlabelled in map(preparation.records, self.stretches()):
+                counts.append(unlabelled)
+                yield stretch
+
+        return Spill(self.temporary_file(), packed(), records, self.rows, seed), sum(counts)
+
+
+def task_for(settings: Settings, rows: Rows, classify: bool, earlier: TableModel | None) -> Task:
+    """A warm start keeps the `earlier` model's classes and schema."""
+    settings.check()
+    if len(rows.y) < 2:
+        raise ValueError(f"Learning takes 2 rows or more, but X has {len(rows.y)} sample(s).")
+    if earlier is None:
+        return Task.of(rows, classify, settings.hints(rows.table))
+    rows, unlabelled = usable(rows, earlier.classes, earlier.spelling, settings.hints())
+    if not len(rows.y):
+        raise ValueError("No row has a target: y holds nothing but NaN or blanks.")
+    rows = rows._replace(table=earlier.aligned(rows.table))
+    return Task(rows, unlabelled, earlier.classes, earlier.spelling, earlier.encoder.columns)
 
 
 class Fit:
-    """Making one learns the columns and the target. `in_memory` or `spilled` then turns rows into
-    parts, `begin` plans a run on them, and `complete` gives the model. No other model is changed.
+    """Making one learns the encoding and plans the `run`, and `complete` gives the model.
+
+    No other model is changed. The rows in `holdout` play no part. With `validation` rows, those
+    judge every member; otherwise the `splitter` gives each a fold of its own.
     """
 
     def __init__(
         self,
         settings: Settings,
-        rows: Rows,
-        classify: bool,
+        task: Task,
         random: np.random.RandomState,
+        splitter: Splitter,
+        *,
+        source: Source | None = None,
+        holdout: Folds = NONE_HELD,
+        validation: Rows | None = None,
         earlier: TableModel | None = None,
     ) -> None:
-        """`rows` are all, or a sample with every class. A warm start has an `earlier` model."""
-        settings.check()
-        if len(rows.y) < 2:
-            raise ValueError(f"Learning takes 2 rows or more, but X has {len(rows.y)} sample(s).")
-        self.settings = settings
-        self.seed = int(random.randint(2**31))
-        self.unlabelled = 0  # among the rows that have been made examples
-        if earlier:
-            self._classes, self._spelling = earlier.classes, earlier.spelling
-        elif classify:
-            self._classes, self._spelling = targets.find_classes(rows.y), ANY_NUMBER
+        seed = int(random.randint(2**31))
+        rows = task.rows.where(holdout.marks == NO_FOLD)
+        loss = _loss(settings, task, earlier)
+        factors = _class_factors(settings.class_weight, task.classes, rows)
+        self.model = _untrained(settings, task, rows, loss, earlier)
+        preparation = Preparation(self.model, loss, factors, holdout)
+        examples = preparation.examples(rows := preparation.weighed(rows))
+        count, textbook = member_count(settings), bool(settings.textbook())
+        holds_back = not textbook and validation is None
+        if not (source or textbook) and (few := distinct_rows(examples)):
+            holds_back &= len(rows.y) <= 3 * len(few[0])  # or else they are learned by heart
+            rows, examples = rows.take(few[0]), subset(examples, few[0])._replace(weights=few[1])
+
+        folds = Folds(np.full(len(rows.y), NO_FOLD))
+        if holds_back and len(rows.y) >= FEWEST_ROWS:
+            share = min(1 / max(count, FEWEST_FOLDS), LARGEST_FOLD / len(rows.y))
+            folds = splitter.folds(rows, count, share, seed)
+        filled = np.unique(folds.marks[folds.marks != NO_FOLD]).tolist() or [None]
+        members_folds = [filled[rank % len(filled)] for rank in range(count)]
+        held = [np.flatnonzero(folds.marks == fold) for fold in members_folds if fold is not None]
+        judges = [subset(examples, some[some_rows(len(some), LARGEST_FOLD)]) for some in held]
+        if validation is not None:
+            judges = [_validation_examples(preparation, validation)] * count
+
+        parts: Parts
+        if source:
+            preparation = preparation._replace(folds=folds)
+            parts, unlabelled = source.parts(preparation, Records.like(examples), seed)
         else:
-            self._classes, self._spelling = None, targets.read_values(rows, settings.hints())[1]
-        rows, truth, _ = self._usable(rows)
-        if not len(truth):
-            raise ValueError("No row has a target: y holds nothing but NaN or blanks.")
-        self._class_factors = self._weigh_classes(truth, rows.weights)
-        self.model = replace(earlier, settings=settings) if earlier else self._learn(rows, truth)
-        if self.model.scale:
-            _warn_of_outliers(truth, self.model.scale)
+            parts = InMemory(Part(examples, folds.marks), seed, cut=not textbook)
+            unlabelled = task.unlabelled
+        self.model = replace(self.model, unlabelled=unlabelled)
+        if unlabelled:
+            warn(f"Left out {unlabelled:,} row(s) with no target.")
 
-    def examples(self, rows: Rows) -> Examples:
-        rows, truth, unlabelled = self._usable(rows)
-        self.unlabelled += unlabelled
-        weights = rows.weights
-        if self._class_factors is not None:
-            weights = self._class_factors[truth] * (1.0 if weights is None else weights)
-        examples = Examples(self.model.encode(rows.table), self.model.targets(truth), weights)
-        return examples if weights is None or weights.all() else subset(examples, weights > 0)
+        recipe = plan(
+            settings, self.model.encoder, self.model.outputs(), parts.rows, loss, bool(judges)
+        )
+        members = [Member(recipe, seed + rank, fold) for rank, fold in enumerate(members_folds)]
+        if earlier:
+            _start_from(earlier, members)
+        course = parts.course(count, settings.threads() or cpu.default_threads())
+        baseline = regression.baseline(loss, examples) if self.model.scale else 1.0
+        self.run = Run(recipe, course, members, judges, baseline)
 
-    def in_memory(self, rows: Rows) -> Parts:
-        return InMemory(self.examples(rows), self.seed, whole=bool(self.settings.textbook()))
-
-    def spilled(self, stretches: Iterable[Rows], most_rows: int, file: IO[bytes]) -> Parts:
-        return Spill(file, map(self.examples, stretches), most_rows, self.seed)
-
-    def begin(self, parts: Parts) -> Run:
-        if self.unlabelled:
-            warnings.warn(
-                f"Left out {self.unlabelled:,} row(s) with no target: blank, ?, NA or the like.",
-                stacklevel=3,
-            )
-        settings, model = self.settings, self.model
-        threads = settings.threads() or cpu.default_threads()
-        course = parts.course(member_count(settings), threads, not settings.textbook())
-        recipe = plan(settings, model.encoder, model.outputs(), parts.rows, bool(course.folds))
-        run = Run(recipe, course, self.seed)
-        if model.networks:
-            if [network.sizes for network in model.networks] != [recipe.sizes] * recipe.members:
-                raise ValueError(
-                    "warm_start needs the same effort, optimizer and layers as before."
-                )
-            for member, network in zip(run.members, model.networks, strict=True):
-                member.start_from(network.model)
-        return run
-
-    def complete(self, run: Run, after_round: Callable[[], None] = lambda: None) -> TableModel:
+    def complete(self, after_round: Callable[[], None] = lambda: None) -> TableModel:
+        run, settings = self.run, self.model.settings
         curves = run.curves
-        bar = ProgressBar(run.recipe.epochs, self.settings.verbose)
+        bar = ProgressBar(run.recipe.epochs, settings.verbose)
         try:
             while not run.finished():
                 run.advance()
@@ -106,43 +180,77 @@ class Fit:
         finally:
             bar.close()
         networks = [Network.from_model(model) for model in run.models()]
-        return replace(self.model, networks=networks, curves=curves, unlabelled=self.unlabelled)
+        model = replace(self.model, networks=networks, curves=curves)
+        of_the_mean = isinstance(run.recipe.loss, regression.OF_THE_MEAN)
+        if model.scale and of_the_mean and not settings.textbook():
+            weight, *totals = run.course.parts.total(partial(_totals, model)).tolist()
+            model = replace(model, scale=model.scale.levelled(*(each / weight for each in totals)))
+        return model
 
-    def _usable(self, rows: Rows) -> tuple[Rows, Numbers, int]:
-        """The rows that have a target and a weight, their truth, and how many have no target."""
-        hints = self.settings.hints()
-        truth, labelled = targets.read_truth(rows, self._classes, hints, self._spelling)
-        if self._classes is not None and (unknown := labelled & (truth < 0)).any():
-            raise ValueError(f"The model has no class {quote(rows.y[unknown.argmax()])}.")
-        kept = labelled if rows.weights is None else labelled & (rows.weights > 0)
-        if not kept.all():
-            rows = rows.take(np.flatnonzero(kept))
-            truth = truth[kept]
-        return rows, truth, len(labelled) - int(np.count_nonzero(labelled))
 
-    def _learn(self, rows: Rows, truth: Numbers) -> TableModel:
-        hints = self.settings.hints(rows.table)
-        encoder = Encoder.learn(rows.table, hints, truth, rows.weights)
-        scale = None
-        if self._classes is None:
-            scale = outliers.learn_scale(truth, rows, partial(encoder.encode, hints=hints))
-        return TableModel(
-            self.settings, encoder, rows.target_name, self._classes, scale, self._spelling
-        )
+def _untrained(
+    settings: Settings, task: Task, rows: Rows, loss: Loss, earlier: TableModel | None
+) -> TableModel:
+    scale = None
+    if task.classes is None:
+        regression.check_targets(task.rows, loss)
+        regression.warn_of_far_target(task.rows, loss)
+        scale = regression.Scale.learn(rows, loss)
+    if earlier:
+        return replace(earlier, settings=settings, networks=[])
+    encoder = Encoder.learn(Parser(rows.table, settings.hints()), task.schema, rows.weights)
+    return TableModel(settings, encoder, rows.target_name, task.classes, scale, task.target)
 
-    def _weigh_classes(self, truth: Numbers, weights: Numbers | None) -> Numbers | None:
-        classes, choice = self._classes, self.settings.class_weight
-        if classes is not None and len(classes) < 2:
-            raise ValueError(f"The target has only one class, {quote(classes[0])}.")
-        if classes is None or choice is None:
-            return None
-        totals = np.bincount(truth, weights, len(classes))
-        if choice == "balanced":
-            return np.asarray(totals.mean() / np.where(totals > 0, totals, np.inf))
-        factors = _by_class(choice, classes.tolist())
-        if not ((np.isfinite(factors) & (factors >= 0)).all() and factors @ totals):
-            raise ValueError(f"class_weight must be finite, at least 0 and not all 0: {choice}.")
-        return factors
+
+def _loss(settings: Settings, task: Task, earlier: TableModel | None) -> Loss:
+    if task.classes is not None and settings.loss is not None:
+        raise ValueError("A loss can be chosen only for a target that is a number.")
+    if task.classes is not None:
+        return CrossEntropy()
+    if settings.loss is not None:
+        return regression.as_regression_loss(settings.loss)
+    if earlier:
+        return earlier.networks[0].loss
+    return SquaredError() if settings.textbook() else regression.usual_loss(task.rows)
+
+
+def _validation_examples(preparation: Preparation, rows: Rows) -> Examples:
+    rows = preparation.weighed(preparation.usable(rows)[0])
+    if not len(rows.y):
+        raise ValueError("No row of y_val has a target.")
+    return preparation.examples(rows)
+
+
+def _start_from(earlier: TableModel, members: list[Member]) -> None:
+    recipe = members[0].recipe
+    shapes = [(network.sizes, network.loss.links) for network in earlier.networks]
+    if shapes != [(recipe.sizes, recipe.loss.links)] * len(members):
+        raise ValueError("warm_start needs the same effort, optimizer, layers and link as before.")
+    for member, network in zip(members, earlier.networks, strict=True):
+        member.start_from(network.model)
+
+
+def _totals(model: TableModel, part: Part) -> Numbers:
+    """Of a part's weights, its answers and its standardised targets."""
+    inputs, targets, weights, _ = subset(part.examples, slice(None))
+    weights = np.ones(len(inputs)) if weights is None else weights
+    return np.hstack(
+        [weights.sum(), weights @ model.answers(inputs), weights @ np.asarray(targets)]
+    )
+
+
+def _class_factors(choice: Any, classes: Numbers | None, rows: Rows) -> Numbers | None:
+    if classes is not None and len(classes) < 2:
+        raise ValueError(f"The target has only one class, {quote(classes[0])}.")
+    if classes is None or choice is None:
+        return None
+    totals = np.bincount(rows.y, rows.weights, len(classes))
+    if choice == "balanced":
+        return np.asarray(totals.mean() / np.where(totals > 0, totals, np.inf))
+    factors = _by_class(choice, classes.tolist())
+    if not ((np.isfinite(factors) & (factors >= 0)).all() and factors @ totals):
+        raise ValueError(f"class_weight must be finite, at least 0 and not all 0: {choice}.")
+    return factors
 
 
 def _by_class(class_weight: Any, labels: list[Any]) -> Numbers:
@@ -154,13 +262,3 @@ def _by_class(class_weight: Any, labels: list[Any]) -> Numbers:
             f"class_weight has {listing(strangers)}, but the classes are {listing(labels)}."
         )
     return np.array([class_weight.get(label, 1) for label in labels], float)
-
-
-def _warn_of_outliers(values: Numbers, scale: targets.Scale) -> None:
-    if far := np.count_nonzero((values < scale.lowest) | (values > scale.highest)):
-        warnings.warn(
-            f"{far:,} of the targets lie so far from the rest, for no reason that a column shows, "
-            f"that they would drown them. They are taken to be between {scale.lowest:g} and "
-            f"{scale.highest:g}.",
-            stacklevel=5,
-        )

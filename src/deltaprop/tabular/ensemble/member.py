@@ -16,11 +16,12 @@ class Member(Callback):
     """It learns at a steady rate. What predicts is a running average of its weights, in which the
     steps' noise cancels, so that it is ready whenever training stops."""
 
-    def __init__(self, recipe: Recipe, seed: int) -> None:
+    def __init__(self, recipe: Recipe, seed: int, fold: int | None) -> None:
         random = np.random.default_rng(seed)
         live = recipe.model()
         building.randomise(live, random)
         self.recipe = recipe
+        self.fold = fold  # whose rows it does not learn from
         self.seed = int(random.integers(2**62))
         self.learner = Trainer(live, recipe.optimizer)
         self.converged = False

@@ -2,7 +2,7 @@
 not wait for scikit-learn to be imported."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,16 @@ import numpy as np
 from deltaprop.network import Network
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.encoder import Encoder
+from deltaprop.tabular.ensemble.regression import Scale
 from deltaprop.tabular.ensemble.settings import Settings
 from deltaprop.tabular.schema import Column
 from deltaprop.tabular.table import Table
-from deltaprop.tabular.targets import Scale
 
 
 @dataclass
 class Curves:
-    """After each round. Errors are mean squared ones, of probabilities or standardised targets."""
+    """After each round. Errors are the mean squared ones of probabilities, or for a number the loss
+    as a share of that of the best constant answer."""
 
     epochs: list[float] = field(default_factory=list)
     errors: list[float] = field(default_factory=list)
@@ -52,10 +53,9 @@ class TableModel:
     def outputs(self) -> int:
         return 1 if self.classes is None else len(self.classes)
 
-    def encode(self, table: Table) -> Numbers:
+    def encode(self, table: Table, training: bool = False) -> Numbers:
         """The networks' inputs."""
-        self._require_width(table)
-        return self.encoder.encode(table, self.settings.hints())
+        return self.encoder.encode(self.aligned(table), self.settings.hints(), training)
 
     def targets(self, truth: Numbers) -> Numbers:
         """Classes' places, or values, as the networks take them."""
@@ -77,18 +77,23 @@ class TableModel:
         return np.asarray(self.scale.restore(mean))
 
     def predict(self, table: Table) -> Numbers:
-        self._require_width(table)
-        parts = self.encoder.encode_parts(table, self.settings.hints())
+        parts = self.encoder.encode_parts(self.aligned(table), self.settings.hints())
         return np.concatenate([np.empty((0, self.outputs())), *map(self.answers, parts)])
 
-    def _require_width(self, table: Table) -> None:
-        """Without names on both sides, columns are matched by position."""
-        given = len(table.columns)
-        needed = len(self.encoder.columns)
-        if given != needed and not (table.named and self.encoder.named):
+    def aligned(self, table: Table) -> Table:
+        """The columns that it uses, under its own names. They are matched by position unless both
+        sides have names."""
+        names = self.encoder.columns
+        if table.named and self.encoder.named:
+            found = {name: table.find(name) for name in self.encoder.used()}
+        elif len(table.columns) == len(names):
+            found = dict(zip(names, table.columns, strict=True))
+        else:
             raise ValueError(
-                f"X has {given} features, but {self.kind} is expecting {needed} features as input."
+                f"X has {len(table.columns)} features, but {self.kind} is expecting {len(names)} "
+                "features as input."
             )
+        return replace(table, columns={name: table.columns[found[name]] for name in found})
 
 
 def unwrapped(model: Any) -> Any:

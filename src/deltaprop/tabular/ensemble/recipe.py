@@ -8,7 +8,7 @@ from typing import Any
 from deltaprop.graph.embedding import WIDTH, Grid, Grids
 from deltaprop.graph.model import Model
 from deltaprop.network import building
-from deltaprop.rules.losses import CrossEntropy
+from deltaprop.rules.losses import CrossEntropy, Loss
 from deltaprop.rules.optimizers import SGD, Adam, Optimizer, RProp
 from deltaprop.tabular.encoder import Encoder, Input
 from deltaprop.tabular.ensemble.settings import Settings
@@ -35,16 +35,13 @@ class Recipe:
     batch_size: int
     epochs: int
     target_error: float
-    smoothing: float
+    loss: Loss
     averaging: float
 
     def model(self) -> Model:
-        output, loss = "linear", None
-        if self.sizes[-1] > 1:
-            output = "softmax"
-            loss = CrossEntropy(smoothing=self.smoothing)
+        output = self.loss.links[0]() if self.loss.links else "linear"
         return building.build_model(
-            self.sizes, self.activation, output, loss, True, "float32", self.embedded
+            self.sizes, self.activation, output, self.loss, True, "float32", self.embedded
         )
 
 
@@ -54,7 +51,9 @@ def member_count(settings: Settings) -> int:
     return 1 if settings.textbook() else max(2 * pairs, 1)
 
 
-def plan(settings: Settings, encoder: Encoder, outputs: int, rows: int, validated: bool) -> Recipe:
+def plan(
+    settings: Settings, encoder: Encoder, outputs: int, rows: int, loss: Loss, validated: bool
+) -> Recipe:
     """With an optimizer named, the recipe is the textbook's: one network, and no refinements."""
     effort = _share_of(settings.effort)
     embedded = tuple(_grids(each, encoder) for each in encoder.inputs if each.cells)
@@ -67,6 +66,8 @@ def plan(settings: Settings, encoder: Encoder, outputs: int, rows: int, validate
         optimizer = _textbook_optimizer(settings, sizes)
         batch = rows if optimizer.customary_batch == "full" else optimizer.customary_batch
         embedded = tuple(map(_without_gain, embedded))
+    elif validated and outputs > 1:  # only calibration can undo it
+        loss = CrossEntropy(smoothing=SMOOTHING)
     return Recipe(
         members=member_count(settings),
         sizes=sizes,
@@ -76,7 +77,7 @@ def plan(settings: Settings, encoder: Encoder, outputs: int, rows: int, validate
         batch_size=settings.batch_size or batch,
         epochs=settings.epochs or epochs,
         target_error=-math.inf if settings.target_error is None else settings.target_error,
-        smoothing=SMOOTHING if validated and outputs > 1 else 0.0,  # only calibration can undo it
+        loss=loss,
         averaging=0.0 if textbook else AVERAGING,
     )
 

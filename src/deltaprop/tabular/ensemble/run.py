@@ -6,24 +6,37 @@ import numpy as np
 
 from deltaprop.cpu import Examples, Predictor
 from deltaprop.graph.model import Model
+from deltaprop.rules.losses import CrossEntropy
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.ensemble.calibration import calibrate
-from deltaprop.tabular.ensemble.course import PART_ROWS, Course
+from deltaprop.tabular.ensemble.course import PART_ROWS, Course, subset
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.model import Curves
 from deltaprop.tabular.ensemble.recipe import Recipe
+from deltaprop.tabular.ensemble.regression import mean_loss
 
 TOLERANCE = 0.01  # later weights that are this near the best are preferred: averaging suits them
 PATIENCE = 2  # stop at this many times the length that gave the lowest error
+COMPARED_ROWS = 2_000
 EARLIEST_STOP = 200  # steps
 
 
 class Run:
-    def __init__(self, recipe: Recipe, course: Course, seed: int) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        course: Course,
+        members: list[Member],
+        folds: list[Examples],
+        baseline: float,
+    ) -> None:
+        """Each member is judged on its own of the `folds`, if there are any. A number's loss is
+        counted in `baseline`s."""
         self.recipe = recipe
         self.course = course
         self.curves = Curves()
-        self.members = [Member(recipe, seed + rank) for rank in range(recipe.members)]
+        self.members, self.folds, self._baseline = members, folds, baseline
+        self._known = subset(course.parts[0].without(members[0].fold), slice(COMPARED_ROWS))
         self.turns = 0  # each takes the members once through one part
         self._readers = [Predictor(member.average) for member in self.members]
 
@@ -46,11 +59,11 @@ class Run:
         course.teach(self.members, self.turns, passes if course.turns_in_an_epoch == 1 else 1)
         self.turns = max(member.learner.epochs for member in self.members)
         curves.epochs.append(self.turns / course.turns_in_an_epoch)
-        curves.errors.append(self._error(0, course.known))
+        curves.errors.append(self._error(0, self._known))
         curves.converged = all(member.converged for member in self.members)
         errors = curves.validation_errors
-        if course.folds:
-            errors.append(float(np.mean([self._error(*each) for each in enumerate(course.folds)])))
+        if self.folds:
+            errors.append(float(np.mean([self._error(*each) for each in enumerate(self.folds)])))
         if curves.converged or not errors or errors[-1] <= (1 + TOLERANCE) * min(errors):
             curves.best = len(curves.epochs) - 1
             for member in self.members:
@@ -59,21 +72,24 @@ class Run:
     def models(self) -> list[Model]:
         """End the run, and give the members at their best."""
         models = [member.best for member in self.members]
-        folds = self.course.folds
+        folds = self.folds
         if folds and folds[0].labelled():
             pairs = zip(models, folds, strict=True)
             calibrate(models, [_outputs(Predictor(model), fold) for model, fold in pairs], folds)
         return models
 
     def _error(self, rank: int, examples: Examples) -> float:
-        misses = _outputs(self._readers[rank], examples)
-        if examples.labelled():
-            smoothing = self.recipe.smoothing
-            misses = np.clip((misses - smoothing / misses.shape[1]) / (1 - smoothing), 0, 1)
+        reader, loss = self._readers[rank], self.recipe.loss
+        outputs = _outputs(reader, examples)
+        if isinstance(loss, CrossEntropy):
+            misses = np.clip(
+                (outputs - loss.smoothing / outputs.shape[1]) / (1 - loss.smoothing), 0, 1
+            )
             misses[np.arange(len(misses)), examples.targets] -= 1
-        else:
-            misses -= examples.targets
-        return float(np.average(np.einsum("ij,ij->i", misses, misses), weights=examples.weights))
+            return float(
+                np.average(np.einsum("ij,ij->i", misses, misses), weights=examples.weights)
+            )
+        return mean_loss(loss, examples, outputs) / self._baseline
 
 
 def _outputs(reader: Predictor, examples: Examples) -> Numbers:

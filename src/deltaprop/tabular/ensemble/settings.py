@@ -1,13 +1,14 @@
 """What a user asks of a table model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from deltaprop import cpu
 from deltaprop.network import building
 from deltaprop.rules.optimizers import SGD
 from deltaprop.rules.rule import NOT_NEGATIVE, POSITIVE, whole_number
-from deltaprop.tabular.schema import Hints
+from deltaprop.tabular.ensemble.regression import as_regression_loss
+from deltaprop.tabular.hints import Hints
 from deltaprop.tabular.table import Table
 
 OPTIMIZERS = ("sgd", "adam", "rprop")
@@ -21,6 +22,10 @@ class Settings:
     columns: dict[Any, str] | None = None
     decimal: str | None = None
     date_order: str | None = None
+    first_year: int | None = None
+    zones: dict[str, float] | None = None
+    durations: str | None = None
+    missing: Any = None
     hidden_layer_sizes: Any = None
     activation: Any = "relu"
     optimizer: str | None = None
@@ -34,6 +39,7 @@ class Settings:
     random_state: Any = None
     verbose: bool = False
     class_weight: dict[Any, float] | str | None = None
+    loss: Any = None
 
     def check(self) -> None:
         POSITIVE.check("effort", self.effort)
@@ -54,6 +60,8 @@ class Settings:
         sizes = (1, *self.hidden(1), 1)
         building.build_model(sizes, self.activation, "linear", None, True, "float32")
         self.hints()
+        if self.loss is not None:
+            as_regression_loss(self.loss)
 
     def hidden(self, units: int) -> tuple[int, ...]:
         """The hidden layers' sizes: by default two of so many units."""
@@ -74,7 +82,7 @@ class Settings:
             str(name) if str(name) in names.values() else names.get(name, str(name)): kind
             for name, kind in (self.columns or {}).items()
         }
-        return Hints(kinds, self.decimal, self.date_order)
+        return Hints(kinds, **{each.name: getattr(self, each.name) for each in fields(Hints)[1:]})
 
     def threads(self) -> int | None:
         return cpu.threads_for(self.n_jobs)

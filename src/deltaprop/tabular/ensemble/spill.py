@@ -4,44 +4,57 @@ a table sorted by class or by time trains like a shuffled one."""
 import hashlib
 import math
 from collections.abc import Iterable, Iterator
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from deltaprop.cpu import Examples
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.ensemble.course import PART_ROWS, Parts
+from deltaprop.tabular.ensemble.course import PART_ROWS, Part, Parts
 
 PART_BYTES = 2**25
 SHORTEST_WRITE, LARGEST_PILE = 2**16, 2**26  # bytes
 
 
-class Records:
-    """Examples as one float32 matrix: the inputs, the target, and any weight."""
+class Records(NamedTuple):
+    """A part as one float32 matrix: the inputs, the target, the fold, and any weight."""
 
-    def __init__(self, like: Examples) -> None:
-        self.inputs = like.inputs.shape[1]
-        self.labelled = like.labelled()
-        self.width = self.inputs + 1 + (like.weights is not None)
+    inputs: int
+    labelled: bool
+    width: int
+
+    @classmethod
+    def like(cls, examples: Examples) -> "Records":
+        inputs = examples.inputs.shape[1]
+        return cls(inputs, examples.labelled(), inputs + 2 + (examples.weights is not None))
 
     def parts_for(self, rows: int) -> int:
         return math.ceil(rows / min(PART_ROWS, max(PART_BYTES // (4 * self.width), 1024)))
 
-    def pack(self, examples: Examples) -> Numbers:
-        columns = [part.astype(np.float32, copy=False) for part in examples[:3] if part is not None]
-        return np.column_stack(columns)
+    def pack(self, part: Part) -> Numbers:
+        inputs, targets, weights, _ = part.examples
+        columns = [each for each in (inputs, targets, part.folds, weights) if each is not None]
+        return np.column_stack([each.astype(np.float32, copy=False) for each in columns])
 
-    def unpack(self, records: Numbers) -> Examples:
-        inputs, targets, weights = np.split(records, [self.inputs, self.inputs + 1], axis=1)
+    def unpack(self, records: Numbers, rows: Numbers | None = None) -> Part:
+        inputs, targets, folds, weights = np.split(records, self.inputs + np.arange(3), axis=1)
         targets = targets[:, 0].astype(np.int64) if self.labelled else targets
-        return Examples(inputs, targets, weights[:, 0].astype(np.float64) if weights.size else None)
+        weighed = weights[:, 0].astype(np.float64) if weights.size else None
+        return Part(Examples(inputs, targets, weighed, rows), folds[:, 0])
 
 
 class Spill(Parts):
     def __init__(
-        self, file: IO[bytes], stretches: Iterable[Examples], most_rows: int, seed: int
+        self,
+        file: IO[bytes],
+        stretches: Iterable[Numbers],
+        records: Records,
+        most_rows: int,
+        seed: int,
     ) -> None:
-        self._file = file
+        self._file, self._records = file, records
+        self._sizes = [0] * records.parts_for(most_rows)
+        self._room = math.ceil(most_rows / len(self._sizes))
         self._seed = seed
         self._digest = hashlib.sha256()
         self.rows = 0
@@ -60,26 +73,22 @@ class Spill(Parts):
     def __len__(self) -> int:
         return min(len(self._sizes), self.rows)
 
-    def __getitem__(self, index: int) -> Examples:
+    def __getitem__(self, index: int) -> Part:
         self._seek(index, 0)
         size, width = self._sizes[index], self._records.width
         records = np.frombuffer(self._file.read(4 * size * width), np.float32).reshape(size, width)
         order = np.random.default_rng([self._seed, index]).permutation(size)
-        return self._records.unpack(records)._replace(rows=order)
+        return self._records.unpack(records, order)
 
     def digest(self) -> str:
         return self._digest.hexdigest()
 
-    def _piles(self, stretches: Iterable[Examples], most_rows: int) -> Iterator[Numbers]:
+    def _piles(self, stretches: Iterable[Numbers], most_rows: int) -> Iterator[Numbers]:
         """Enough records at a time that each part's share is worth a write."""
         pile: list[Numbers] = []
-        for number, examples in enumerate(stretches):
-            if not number:
-                self._records = Records(examples)
-                self._sizes = [0] * self._records.parts_for(most_rows)
-                self._room = math.ceil(most_rows / len(self._sizes))
-            pile.append(self._records.pack(examples))
-            if (most_rows := most_rows - examples.size()) < 0:
+        for records in stretches:
+            pile.append(records)
+            if (most_rows := most_rows - len(records)) < 0:
                 raise ValueError("The table has grown since it was first read.")
             if sum(r.nbytes for r in pile) > min(len(self._sizes) * SHORTEST_WRITE, LARGEST_PILE):
                 yield np.concatenate(pile)

@@ -14,10 +14,11 @@ from conftest import make_customers
 
 import deltaprop as dp
 from deltaprop.storage import checkpoint
-from deltaprop.tabular import rows, survey
+from deltaprop.tabular import survey
 from deltaprop.tabular.ensemble.run import Run
 
 TRAIN = ("train", "customers.csv", "--target", "plan", "-o", "model", "--effort", 0.1)
+TRAIN += ("--split", "random")
 
 
 @pytest.fixture(autouse=True)
@@ -119,8 +120,16 @@ def test_a_model_from_a_file_without_a_header_expects_none(cli):
 def test_spellings_of_a_label_are_one_class(cli, customers):
     customers.loc[:3, "plan"] = [" LARGE", "Small ", "?", "NA"]
     customers.to_csv("customers.csv", index=False)
-    assert "Left out 2 row" in cli(*TRAIN).stderr
+    cli(*TRAIN, fails="'NA' could be a class or mean that there is none")
+    assert "Left out 2 row" in cli(*TRAIN, "--missing", "NA").stderr
     assert dp.load("model").classes_.tolist() == ["large", "small"]
+    assert "Left out 1 row" in cli(*TRAIN, "--missing", "").stderr
+    assert dp.load("model").classes_.tolist() == ["NA", "large", "small"]
+
+
+def test_a_file_of_only_the_target(cli, customers):
+    customers.plan.to_csv("customers.csv", index=False)
+    cli(*TRAIN, "--header", 1, fails="no column to learn from")
 
 
 @pytest.mark.parametrize(
@@ -135,6 +144,12 @@ def test_spellings_of_a_label_are_one_class(cli, customers):
         (["--as", "city=word"], "not 'word'"),
         (["--task", "regression"], "Column 'plan', line"),
         (["--activation", "rleu"], "Unknown activation"),
+        (["--split", "later"], "--split takes"),
+        (["--split", "time:city"], "no dates or numbers to split by"),
+        (["--skip", "last"], "--skip takes"),
+        (["--loss", "huber"], "only for a target that is a number"),
+        (["-t", "income", "--loss", "poisson"], "targets of at least 0, but that of line"),
+        (["-t", "income", "--loss", "quantile:2"], "q must be above 0"),
         (["--layers", "many"], "--layers takes"),
         (["--encoding", "klingon"], "no encoding"),
         (["-t", "income", "--optimizer", "sgd", "--rate", 1000], "diverged"),
@@ -172,8 +187,8 @@ def test_users_text_stays_text(cli):
 def little_memory(monkeypatch):
     """Any file is too large to hold."""
     monkeypatch.setattr(survey, "MOST_BYTES", 0)
-    monkeypatch.setattr(rows, "SAMPLED_CELLS", 0)
-    monkeypatch.setattr(rows, "FEWEST_SAMPLED", 300)
+    monkeypatch.setattr(survey, "SAMPLED_CELLS", 0)
+    monkeypatch.setattr(survey, "FEWEST_SAMPLED", 300)
 
 
 @pytest.mark.parametrize("streaming", [False, True])
@@ -217,6 +232,58 @@ def test_parts_sorted_by_class_are_streamed_and_mixed(cli, little_memory, monkey
     assert model.score(new, new.plan) > 0.95
     frame.drop(columns="age").to_parquet("part9.parquet")
     cli("train", "part*.parquet", *TRAIN[2:], fails="part9.parquet differ from the first part's")
+
+
+def test_nothing_is_constant_or_limited_on_the_word_of_a_sample(cli, little_memory):
+    x = np.random.default_rng(0).lognormal(0, 1.5, size=20_000)
+    frame = pd.DataFrame({"x": x, "flag": 0, "note": None, "y": x})
+    frame.loc[[7, 12_000], ["flag", "note", "y"]] = [1, "refund", -1]
+    frame.to_csv("rare.csv", index=False)
+    cli("train", "rare.csv", "-t", "y", *TRAIN[4:], "--holdout", 0, "--epochs", 2)
+    model = dp.load("model")
+    assert [column.kind for column in model.columns_.values()] == ["number", "number", "category"]
+    assert model.loss_ == dp.SquaredError()
+    assert model.predict(frame).sum() == pytest.approx(frame.y.sum(), rel=1e-3)
+
+
+def score_of(result):
+    return float(re.search(r"(?:Accuracy|R²) (-?[\d.]+)", result.stdout)[1])
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("split", ["random", "group:patient"])
+def test_coin_tosses_are_not_scored_as_learned(cli, request, streaming, split):
+    """Each row comes six times: exactly, or with noise under one patient's name."""
+    if streaming:
+        request.getfixturevalue("little_memory")
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(300, 8))).add_prefix("x")
+    frame = pd.concat([frame.assign(y=random.choice(["p", "q"], 300))] * 6)
+    if split != "random":
+        frame = frame.assign(patient=frame.index, x0=frame.x0 + random.normal(0, 0.01, 1800))
+    frame.assign(id=random.permutation(1800)).to_csv("tosses.csv", index=False)
+    result = cli("train", "tosses.csv", "-t", "y", "-o", "model", "--effort", 0.2, "--split", split)
+    assert ("at random" if split == "random" else "whole groups of 'patient'") in result.stdout
+    assert score_of(result) < 66
+    assert min(dp.load("model").curves_.validation_errors) > 0.35
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_forecast_is_scored_on_the_latest_rows_and_then_learns_them(cli, request, streaming):
+    if streaming:
+        request.getfixturevalue("little_memory")
+    random, days = np.random.default_rng(0), pd.date_range("2020-01-01", periods=1000)
+    frame = pd.DataFrame(
+        {"born": random.permutation(days) - np.timedelta64(9999, "D"), "day": days}
+    )
+    frame = frame.assign(price=random.normal(size=1000) + 20 * (days > days[850]))
+    frame.sample(frac=1, random_state=0).to_csv("prices.csv", index=False)
+    train = "train", "prices.csv", "-t", "price", "-o", "model", "--effort", 0.2
+    result = cli(*train)
+    assert "the latest by 'day'" in result.stdout and score_of(result) < 0
+    assert dp.load("model").predict(frame[-30:]).mean() == pytest.approx(20, abs=3)
+    assert score_of(cli(*train, "--split", "random")) > 0.8
+    assert not list(Path().glob("*.checkpoint"))
 
 
 def test_a_table_model_needs_no_scikit_learn():

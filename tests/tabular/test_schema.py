@@ -9,24 +9,25 @@ from hypothesis import strategies as st
 from deltaprop.tabular import calendar
 from deltaprop.tabular.categories import Vocabulary
 from deltaprop.tabular.frames import as_table
-from deltaprop.tabular.schema import Hints, Interpreter
+from deltaprop.tabular.hints import Hints
+from deltaprop.tabular.schema import Parser
 from deltaprop.tabular.table import as_cells
 
 NAN = np.nan
 
 
 def interpreter(cells, hints=None, **others):
-    return Interpreter(as_table(pd.DataFrame({"c": cells, **others})), hints or Hints())
+    return Parser(as_table(pd.DataFrame({"c": cells, **others})), hints or Hints())
 
 
 def read(cells, hints=None, **others):
     reader = interpreter(cells, hints, **others)
-    return reader.read("c", reader.decide()["c"])[0]
+    return reader.read("c", reader.schema()["c"])[0]
 
 
 def later(learned, cells, hints=None):
     """What a model that learned from some cells makes of others."""
-    column = interpreter(learned).decide()["c"]
+    column = interpreter(learned).schema()["c"]
     return interpreter(cells, hints).read("c", column)[0].tolist()
 
 
@@ -56,10 +57,9 @@ def seconds(*texts):
         (pd.array([1, None, 3], "Int64"), [1, NAN, 3]),
         (pd.to_timedelta([1, 2], "min"), [60, 120]),
         (["0:01:02", "132:00:01", "?"], [62, 475_201, NAN]),
-        (["49:59", "1:30", "1:30:00"], [2999, 90, 5400]),
-        (["12:10", "22:20", "1:02:03"], [730, 1340, 3723]),
-        (["65:10", "72:20", "1:02:03"], [3910, 4340, 3723]),
-        (["8:30", "37:30", "12:15:00"], [30_600, 135_000, 44_100]),
+        (["5 MW", "7MW"], [5, 7]),
+        (["12 KG", "3 kg", "..", "—"], [12, 3, NAN, NAN]),
+        (["01", "06", "12"], [1, 6, 12]),
         (["8:30", "37:30", "0"], [510, 2250, 0]),
         (["58.7", "59.1", "1:02.5"], [58.7, 59.1, 62.5]),
         (["3 days", "2 days", "1 day 02:00:00"], [259_200, 172_800, 93_600]),
@@ -117,13 +117,15 @@ def test_one_odd_cell_is_named(odd, count, distinct):
          seconds("2024-01-31 08:00", "2024-01-31 10:00:00.5", "2024-01-31 10:30")),
         (["01JAN2020", "2020年1月2日", "20200103T120000", "2020-01-04 12:00:00,5 EST"],
          seconds("2020-01-01", "2020-01-02", "2020-01-03 12:00", "2020-01-04 17:00:00.5")),
-        (["14:30", "0:01:02"], [52_200, 62]),
+        (["14:30", "0:01", "1:05 pm"], [52_200, 60, 47_100]),
         (["Jan-15", "Feb '15", "2015M03", "Q2 15"], seconds(*(f"2015-0{n}" for n in range(1, 5)))),
         (["31/Jan/2024:13:05:00 +0100", "2024-01-31 2:05 p.m. GMT+1", "2024-01-31 06:05 PST"],
          seconds("2024-01-31 12:05", "2024-01-31 13:05", "2024-01-31 14:05")),
         ([f"{day}.9.24" for day in range(1, 31)] + ["1.10.24", "2.10.24", "3.10.24"],
          seconds(*pd.date_range("2024-09-01", periods=33))),
-        (["15/06/45", "15/06/68", "15/06/05"], seconds("1945-06-15", "1968-06-15", "2005-06-15")),
+        (["15/06/65", "15/06/88", "15/06/05"], seconds("1965-06-15", "1988-06-15", "2005-06-15")),
+        (["Jan 2024", "02/2024", "2024 March", "31.12.9999"],
+         seconds("2024-01-01", "2024-02-01", "2024-03-01", "9999-12-31")),
         (["2020Q1", "Q4 2021", "2022-q2"], seconds("2020-01-01", "2021-10-01", "2022-04-01")),
         (["Wed Jan 31 13:05:00 2024", "Thu Feb  1 00:00:00 UTC 2024"],
          seconds("2024-01-31 13:05", "2024-02-01")),
@@ -132,13 +134,13 @@ def test_one_odd_cell_is_named(odd, count, distinct):
     ],
 )  # fmt: skip
 def test_dates(cells, values):
-    assert interpreter(cells).guess("c") == "date"
+    assert interpreter(cells).kind_of("c") == "date"
     np.testing.assert_array_equal(read(cells), values)
 
 
 def test_a_spreadsheets_serial_numbers_are_dates_if_they_are_called_so():
     reader = interpreter([45322, 45323.5], OrderDate=[45322, 45323.5], paid_to_date=[3e4, 4e4])
-    columns = reader.decide()
+    columns = reader.schema()
     assert columns["c"].kind == columns["paid_to_date"].kind == "number"
     found = reader.read("OrderDate", columns["OrderDate"])[0]
     assert found.tolist() == seconds("2024-01-31", "2024-02-01 12:00")
@@ -183,25 +185,75 @@ def test_a_short_year_first_is_never_read_as_a_day(days):
         assert later(year, days.strftime(form), Hints(date_order="ymd")) == seconds(*days)
 
 
-@given(st.integers(1925, 2020), st.integers(0, 80), st.sampled_from(["%d/%m/%y", "%d/%m/%Y"]))
+@given(st.integers(1925, 2020), st.integers(6, 80), st.sampled_from(["%d/%m/%y", "%d/%m/%Y"]))
 def test_a_short_year_is_in_the_century_that_was_learned_from(first, length, form):
-    days = pd.date_range(f"{first}-01-20", f"{min(first + length, 2040)}-12-31", freq="53D")
+    days = pd.date_range(f"{first}-01-20", f"{min(first + length, 2040)}-12-31", freq="13D")
     short, long = (later(days.strftime(form), days.strftime(f"%d/%m/%{y}")) for y in "yY")
     assert short == sorted(short)
     assert long == seconds(*days)
     assert short == long or (form.endswith("y") and first + length / 2 < 1943)
 
 
+@pytest.mark.parametrize(
+    ("cells", "named", "hints", "values"),
+    [
+        (["45:30", "0:58:10"], "--durations", {"durations": "m:ss"}, [2730, 3490]),
+        (["5:30", "1:02:10"], "--durations.*c=date", {"durations": "m:ss"}, [330, 3730]),
+        (["8:30", "12:15:00"], "--durations", {"durations": "h:mm"}, [30_600, 44_100]),
+        (["9:00", "12:15:30"], "--durations", {"kinds": {"c": "date"}}, [32_400, 44_130]),
+        (["1.234", "12.345", "851"], "--decimal", {"decimal": ","}, [1234, 12_345, 851]),
+        (["24/03/01", "24/03/09"], "--date-order", {"date_order": "ymd"},
+         seconds("2024-03-01", "2024-03-09")),
+        (["30/03/58", "15/03/05", "15/03/18"], "--first-year", {"first_year": 1930},
+         seconds("1958-03-30", "2005-03-15", "2018-03-15")),
+        (["2024-01-10 10:00 CST", "2024-01-10 10:00 UTC"], "--zones", {"zones": {"CST": 8}},
+         seconds("2024-01-10 02:00", "2024-01-10 10:00")),
+        (["unknown", "unknown", "1.5", "2", "4"], "holds units", {"missing": ["unknown"]},
+         [NAN, NAN, 1.5, 2, 4]),
+    ],
+)  # fmt: skip
+def test_two_readings_are_refused_with_the_option_that_settles_them(cells, named, hints, values):
+    with pytest.raises(ValueError, match=rf"Column 'c', row 0: '{cells[0]}' .*{named}"):
+        read(cells)
+    np.testing.assert_array_equal(read(cells, Hints(**hints)), values)
+
+
+@pytest.mark.parametrize("units", [("MW", "mW"), ("kg", "g"), ("MB", "Mb")])
+def test_units_that_differ_are_refused_however_many_cells_have_each(units):
+    with pytest.raises(ValueError, match=r"is not a number like the others.*c=category"):
+        read([f"{n} {units[n % 2]}" for n in range(1, 200)])
+
+
+def test_a_marker_may_be_a_number():
+    for cells in ([1.5, -999, 3], ["1.5", "-999.0", "3"]):
+        np.testing.assert_array_equal(read(cells, Hints(missing=[-999])), [1.5, NAN, 3])
+
+
+def test_a_name_that_only_mentions_a_date_settles_nothing():
+    with pytest.raises(ValueError, match=r"'45500' could be a number or .* --as"):
+        interpreter([1, 2], salary_at_hire_date=[45_500, 52_000]).schema()
+
+
+def test_free_text_is_not_ignored_in_silence():
+    with pytest.warns(UserWarning, match="'c' is ignored, .* are free text"):
+        interpreter([f"a few words of free text {n}" for n in range(50)]).schema()
+
+
 def test_cells_of_another_sort_are_read_alike_or_refused():
     assert later(["32:04:34", "1:00:00"], pd.to_timedelta([10], "h")) == [36_000]
     assert later(pd.to_timedelta([10, 20], "h"), ["10:00:00"]) == [36_000]
-    assert later(["49:59", "1:30:00"], ["1:30"]) == [90]
+    assert later(["49:59.5", "1:30:00"], ["1:30"]) == [90]
     assert later(["1 days", "5 days"], pd.to_timedelta([2], "D")) == [2]
     assert later(pd.to_timedelta([1, 5], "D"), ["2 days"]) == [172_800]
-    assert later(["10:00", "20:00"], ["25:10"]) == [90_600]
     assert later(["10%", "50%"], [45]) + later(["10%", "50%"], ["0.5%"]) == [45, 0.5]
     for learned, cells, message in [
-        (["10%", "50%"], [0.1, 0.5], "could be a fraction"),
+        (["10%", "50%"], [0.1, 0.5, 1.2], "could be a fraction"),
+        (["10%", "50%"], ["1.2"], "could be a fraction"),
+        (["10:00", "20:00"], ["22:50", "24:30"], "row 1: '24:30' is not a time of day"),
+        (["10:00", "20:00"], ["120:00"], "--durations"),
+        (["5 mW", "700 mW"], ["5 MW"], "not a number in 'mw'"),
+        (["2005-03-15", "2018-03-15"], ["15 Mar 58"], "more than one century.*--first-year"),
+        (["2024-01-10 12:00 UTC", "2024-01-11 12:00 UTC"], ["2024-01-10 12:00 IST"], "--zones"),
         (pd.to_timedelta([10, 20], "min"), ["12:30"], "in hours or in minutes"),
         (["8:30", "37:30"], ["37:30:00"], "durations of two parts"),
         (["8:30", "37:30"], pd.to_timedelta([10], "h"), "durations of two parts"),
@@ -224,7 +276,7 @@ def test_zones_are_judged_row_by_row():
 
 
 def test_a_few_short_years_are_read_in_the_order_that_was_learned():
-    found = later(["13/01/20", "14/02/24"], ["15/03/21", "16/03/24"])
+    found = later(["13/01/20", "30/03/24"], ["15/03/21", "16/03/24"])
     assert found == seconds("2021-03-15", "2024-03-16")
 
 
@@ -249,11 +301,11 @@ def test_times_on_another_clock_are_refused():
 
 
 def test_a_stored_spelling_holds_for_later_rows():
-    date = interpreter(["31/01/2024", "01/02/2024"]).decide()["c"]
+    date = interpreter(["31/01/2024", "01/02/2024"]).schema()["c"]
     assert interpreter(["03/04/2024"]).read("c", date)[0].tolist() == seconds("2024-04-03")
     with pytest.raises(ValueError, match="row 1: '12/25/2024' is not a date with the day first"):
         interpreter(["03/04/2024", "12/25/2024"]).read("c", date)
-    number = interpreter(["1,5", "2,25"]).decide()["c"]
+    number = interpreter(["1,5", "2,25"]).schema()["c"]
     assert interpreter(["1,500"]).read("c", number)[0].tolist() == [1.5]
     assert interpreter(["1.5", "2"]).read("c", number)[0].tolist() == [1.5, 2]
 
@@ -280,12 +332,17 @@ NOISE = np.random.default_rng(0).normal(size=200)
         (["18.04.5", "20.04.6", "22.04.3", "1.2.10"] * 50, "category"),
         (["4000-01", "4000-10", "4000-20", "5000-01"] * 50, "category"),
         (["08:00-12:00", "09:00-11:00"] * 100, "category"),
-        (["9:00", "23:15", "12:15:30", "10:00:01"] * 50, "date"),
+        (["9:00", "23:15"] * 100, "date"),
+        (["02134", "10001", "94103", ""] * 50, "category"),
+        ([str(300_000 + 37 * n) if n % 4 else f"PC {17_000 + n}" for n in ROWS], "ignored"),
+        ([f"{1970 + n % 44}{'PASS' if n % 3 else 'FAIL'}" for n in ROWS], "category"),
+        ([f"{n % 40}{'abc'[n % 3] * (n % 5 < 2)}" for n in range(200)], "category"),
+        ([".." if n % 3 else str(n * 1.37) for n in ROWS], "number"),
+        (["AA", "Aa", "aa", "AA"] * 50, "category"),
         ([True, False] * 100, "category"),
         (pd.Categorical([1, 2, 3, 4] * 50), "category"),
         ([f"user-{n}" for n in ROWS], "ignored"),
-        ([f"a few words of free text {n // 2 * 2 + (n % 4 == 1)}" for n in ROWS], "ignored"),
-        (["Yes", " yes"] * 100, "ignored"),
+        (["Yes", " Yes"] * 99 + ["yes", "Yes."], "ignored"),
         ([7.0] * 200, "ignored"),
         ([None] * 200, "ignored"),
         ([[1, 2]] * 200, "ignored"),
@@ -296,7 +353,7 @@ NOISE = np.random.default_rng(0).normal(size=200)
     ],
 )
 def test_kinds(cells, kind):
-    assert interpreter(cells, other=NOISE).decide()["c"].kind == kind
+    assert interpreter(cells, other=NOISE).schema()["c"].kind == kind
 
 
 @pytest.mark.parametrize(
@@ -317,19 +374,32 @@ def test_kinds(cells, kind):
 def test_a_counter_is_kept_if_it_holds_a_signal(name, target, kind):
     order = np.random.default_rng(1).permutation(200)[:150]
     table = as_table(pd.DataFrame({name: ROWS, "other": NOISE}).iloc[order])
-    assert Interpreter(table, Hints()).decide(target[order])[name].kind == kind
+    assert Parser(table, Hints()).schema(target[order])[name].kind == kind
 
 
 def test_a_counter_that_is_the_only_input_is_kept():
-    assert interpreter([1] * 200, id=ROWS).decide(NOISE)["id"].kind == "number"
+    assert interpreter([1] * 200, id=ROWS).schema(NOISE)["id"].kind == "number"
 
 
-def test_categories_that_differ_only_in_form_are_one():
-    def cells(*texts):
-        return as_cells(np.array(texts, object))
+def cells(*texts):
+    return as_cells(np.array(texts, object))
 
-    words = Vocabulary.learn(cells("Zürich", " ZÜRICH ", "7", None, "None"))
-    codes = words.encode(cells("zu\u0308rich", "Zürich", 7.0, "7", "", "n/a", "None", "Oslo"))
+
+def test_common_spellings_stay_apart():
+    words = Vocabulary.learn(cells(*["AA"] * 500, *["Aa"] * 90, *["aa"] * 10, "01", "1", "001"))
+    codes = words.encode(cells("AA", "Aa", "aa", "01", "1", "001", " Aa ", "aA"))
+    assert len(set(codes[:6])) == 6
+    assert codes[6:].tolist() == [codes[1], 0]
+    assert Vocabulary.learn(as_cells(pd.Categorical(["a"] * 50 + ["A"]))).size() == 2
+
+
+def test_a_blank_is_no_word():
+    assert Vocabulary.learn(cells("Na", "None", "K")).encode(cells("", None)).tolist() == [0, 0]
+
+
+def test_a_rare_or_unseen_spelling_joins_its_twin():
+    words = Vocabulary.learn(cells(*["Zürich"] * 5, " ZÜRICH ", "7", None, "None"))
+    codes = words.encode(cells("zu\u0308rich", " ZÜRICH ", 7.0, "7", "", "n/a", "None", "Oslo"))
     assert codes.tolist() == [4, 4, 2, 2, 1, 1, 3, 0]
     assert Vocabulary.learn(cells("No", "Yes")).encode(cells(True, "N", "0")).tolist() == [2, 1, 1]
     assert Vocabulary.learn(cells("No", "Y", "Yes", "Yes")).encode(cells(True)).tolist() == [3]
@@ -348,4 +418,4 @@ def test_a_word_that_recurs_among_many_numbers_is_named():
 @pytest.mark.parametrize("form", ["{}/60", "2{}-W05"])
 def test_measurements_that_cannot_be_read_are_not_ignored_in_silence(form):
     with pytest.warns(UserWarning, match=f"'c' is ignored, .* such as '{form.format(100)}'"):
-        interpreter([form.format(100 + n) for n in ROWS], other=NOISE).decide()
+        interpreter([form.format(100 + n) for n in ROWS], other=NOISE).schema()

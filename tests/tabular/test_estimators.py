@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import deltaprop as dp
 from deltaprop.estimators import table
-from deltaprop.tabular import rows, schema
+from deltaprop.tabular import schema, survey
 
 QUICK = {"effort": 0.1, "random_state": 0}
 RANDOM = np.random.default_rng
@@ -52,6 +52,7 @@ def test_columns_match_by_name(table_models, customers):
         model.predict(customers.rename(columns={"income": "incme"}))
 
 
+@pytest.mark.filterwarnings("ignore:Most numbers")
 def test_strange_rows_get_sound_answers(table_models, customers):
     strange = customers[:4].assign(
         city=["Atlantis", None, "", " OSLO"], income=[1e308, -1e308, None, 0]
@@ -106,11 +107,43 @@ def test_numbers_on_another_scale_are_pointed_out():
         dp.TableRegressor(**QUICK).fit(X, X[:, 0]).predict(X * [1, 100])
 
 
-def test_a_dash_is_no_target_among_words_but_a_class_beside_a_plus():
-    X = RANDOM(0).normal(size=(30, 2))
+def test_every_label_is_a_class_unless_it_is_declared_missing():
+    X, y = RANDOM(0).normal(size=(30, 2)), ["NA", "EMEA", "-", "?", "", "nan"] * 5
+    assert dp.TableClassifier(**QUICK).fit(X, y).classes_.tolist() == np.unique(y).tolist()
     with pytest.warns(UserWarning, match="Left out 10 row"):
-        dp.TableClassifier(**QUICK).fit(X, ["yes", "no", "-"] * 10)
-    assert dp.TableClassifier(**QUICK).fit(X, ["+", "-"] * 15).classes_.tolist() == ["+", "-"]
+        model = dp.TableClassifier(**QUICK, missing=["?", ""]).fit(X, y)
+    assert model.classes_.tolist() == ["-", "EMEA", "NA", "nan"]
+
+
+@pytest.mark.parametrize("kind", [dp.TableClassifier, dp.TableRegressor])
+def test_masked_means_missing(kind):
+    X, hidden = RANDOM(0).normal(size=(100, 2)), np.arange(100) < 10
+    y = np.ma.masked_equal(np.where(hidden, -9999, X[:, 0] > 0), -9999)
+    masked, blank = np.ma.masked_greater(X, 1), np.where(X > 1, np.nan, X)
+    with pytest.warns(UserWarning, match="Left out 10 row"):
+        model = kind(**QUICK).fit(masked, y)
+    assert (
+        model.predict(masked) == kind(**QUICK).fit(blank[10:], y.data[10:]).predict(blank)
+    ).all()
+    assert model.score(X, y) == model.score(X[10:], y.data[10:])
+    with pytest.raises(ValueError, match="weight"):
+        model.fit(X, y.data, np.ma.array(np.ones(100), mask=hidden))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"shop": "elsewhere"}, "knows none of the categories in 'shop'"),
+        ({"shop": None}, "'shop' is empty"),
+        ({"grams": np.nan}, "'grams' is empty"),
+        ({"grams": lambda frame: frame.grams / 1000}, "in 'grams' are under a tenth"),
+    ],
+)
+def test_drift_is_said_aloud(change, message):
+    X = pd.DataFrame({"shop": [f"S{n % 100}" for n in range(500)], "grams": np.arange(500) * 10})
+    model = dp.TableRegressor(**QUICK, epochs=1).fit(X, X.grams)
+    with pytest.warns(UserWarning, match=message):
+        model.predict(X.assign(**change))
 
 
 def test_attributes_that_users_set_are_used_and_saved(tmp_path):
@@ -144,20 +177,11 @@ def test_large_values_with_small_differences():
     assert dp.TableRegressor(**QUICK).fit(X, y).score(X, y) > 0.99
 
 
-def test_one_wild_target_does_not_drown_the_rest():
-    X = RANDOM(0).normal(size=(2000, 2))
-    with pytest.warns(UserWarning, match="1 of the targets"):
-        model = dp.TableRegressor(**QUICK).fit(X, np.append(X[1:, 0], 1e12)[np.r_[-1, 0:1999]])
-    assert np.median(np.abs(model.predict(X) - X[:, 0])) < 0.2
-
-
 def test_rare_large_targets_that_a_column_explains_are_learned():
     X = pd.DataFrame({"x": RANDOM(0).normal(size=2000), "plan": ["home", "shop"] * 1000})
     X.loc[::300, "plan"] = "enterprise"
     y = np.where(X.plan == "enterprise", 50_000, 100) * (1 + X.x / 20)
     assert dp.TableRegressor(**QUICK).fit(X, y).score(X, y) > 0.9
-    with pytest.warns(UserWarning, match="7 of the targets"):
-        dp.TableRegressor(**QUICK, epochs=1).fit(X, RANDOM(1).permutation(y))
 
 
 def test_four_far_targets_are_explained_among_many_columns():
@@ -272,7 +296,7 @@ def test_limits(monkeypatch):
 )
 def test_a_memory_map_is_not_copied(fit, tmp_path, monkeypatch):
     monkeypatch.setattr(table, "LARGEST_COPY", 0)
-    monkeypatch.setattr(rows, "SAMPLED_CELLS", 0)
+    monkeypatch.setattr(survey, "SAMPLED_CELLS", 0)
     np.save(tmp_path / "X.npy", RANDOM(0).normal(size=(500_000, 40)))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     y = (X[:, 0] > 0).astype(int)
