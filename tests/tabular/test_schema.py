@@ -218,7 +218,7 @@ def test_two_readings_are_refused_with_the_option_that_settles_them(cells, named
     np.testing.assert_array_equal(read(cells, Hints(**hints)), values)
 
 
-@pytest.mark.parametrize("units", [("MW", "mW"), ("kg", "g"), ("MB", "Mb")])
+@pytest.mark.parametrize("units", [("MW", "mW"), ("kg", "g"), ("MB", "Mb"), ("", "k")])
 def test_units_that_differ_are_refused_however_many_cells_have_each(units):
     with pytest.raises(ValueError, match=r"is not a number like the others.*c=category"):
         read([f"{n} {units[n % 2]}" for n in range(1, 200)])
@@ -338,6 +338,7 @@ NOISE = np.random.default_rng(0).normal(size=200)
         ([f"{1970 + n % 44}{'PASS' if n % 3 else 'FAIL'}" for n in ROWS], "category"),
         ([f"{n % 40}{'abc'[n % 3] * (n % 5 < 2)}" for n in range(200)], "category"),
         ([".." if n % 3 else str(n * 1.37) for n in ROWS], "number"),
+        (["1 week", "2 weeks", "1 month", "1 year"] * 50, "category"),
         (["AA", "Aa", "aa", "AA"] * 50, "category"),
         ([True, False] * 100, "category"),
         (pd.Categorical([1, 2, 3, 4] * 50), "category"),

@@ -101,11 +101,6 @@ class Job:
 
     def _train(self, fit: Fit, checkpoint: Checkpoint) -> TableModel:
         run, recipe = fit.run, fit.run.recipe
-        if fit.model.scale and recipe.loss.links and self.learning.loss is None:
-            say(
-                "The target has a long tail, so its mean is learned through a log link, with the "
-                f"{type(recipe.loss).__name__} loss. (Otherwise: --loss squared_error)"
-            )
         shape = "-".join(map(str, recipe.sizes))
         networks = f"{recipe.members} networks" if recipe.members > 1 else "a network"
         say(f"Training {networks} of {shape} units until epoch {recipe.epochs:,} at most.")

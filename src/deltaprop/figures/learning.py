@@ -19,13 +19,12 @@ class _Record(NamedTuple):
     errors: list[float]
     validation: list[float]
     best: int
-    measure: str = "Error"
     verdict: str = "Best"
 
 
 def learning_curves(source: Any) -> Figure:
     """Of the `History` that `train` returns, or of a fitted estimator. The best epoch is marked."""
-    epochs, errors, validation, best, measure, verdict = _record_of(source)
+    epochs, errors, validation, best, verdict = _record_of(source)
     figure = go.Figure()
     some = np.unique(np.linspace(0, len(epochs) - 1, MOST_POINTS).astype(int))
     for name, curve, paint in (("Training", errors, POSITIVE), ("Held back", validation, NEGATIVE)):
@@ -45,7 +44,7 @@ def learning_curves(source: Any) -> Figure:
     )
     steep = 0 < 20 * min(errors) < max(errors)
     axis = {
-        "title": measure,
+        "title": "Error",
         "tickformat": ".3~g",
         "type": "log" if steep else "linear",
         "dtick": "D2" if steep and max(errors) < 1e3 * min(errors) else None,
@@ -58,7 +57,7 @@ def _record_of(source: Any) -> _Record:
         validation, best = curves.validation_errors, curves.best
         lowest = not validation or validation[best] == min(validation)
         verdict = "Best" if lowest else "Kept (within 1% of the best)"
-        return _Record(curves.epochs, curves.errors, validation, best, "Squared error", verdict)
+        return _Record(curves.epochs, curves.errors, validation, best, verdict)
     if isinstance(source, History):
         errors, validation = source.errors, source.validation_errors
         scores = -np.array(validation or errors)

@@ -11,7 +11,7 @@ import numpy as np
 
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.table import Cells, is_categorical
-from deltaprop.tabular.text import MISSING, SURELY_MISSING, texts_of
+from deltaprop.tabular.text import MISSING, SURELY_MISSING, Texts, texts_of
 from deltaprop.tabular.words import fold
 
 MOST_CATEGORIES = 250_000  # in one column, not counting those that occur only once
@@ -54,7 +54,10 @@ class Vocabulary:
 
     @classmethod
     def learn(cls, cells: Cells) -> "Vocabulary":
-        texts, declared = texts_of(cells), is_categorical(cells)
+        return cls.of(texts_of(cells), is_categorical(cells))
+
+    @classmethod
+    def of(cls, texts: Texts, declared: bool) -> "Vocabulary":
         seen = texts.distinct.to_pylist()
         spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for text, count in zip(seen, texts.counts().tolist(), strict=True):

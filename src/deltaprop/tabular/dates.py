@@ -18,6 +18,7 @@ from deltaprop.tabular.text import (
     CellError,
     Texts,
     choose,
+    flags,
     matches,
     numbers_in,
     parsed,
@@ -112,12 +113,13 @@ class _Stamps(NamedTuple):
         parts = pc.extract_regex(plain, PARTS).flatten()
         date, hour, minute, second, half, zone, zone_hour, zone_minute = parts
         dates, hours = texts_of(date), numbers_in(hour)
-        hours = np.where(matches(half, "m"), hours % 12 + 12 * matches(half, "p"), hours)
+        hours = np.where(_is(half, ""), hours, hours % 12 + 12 * _is(half, "pm"))
         clock = 3600 * hours + 60 * numbers_in(minute) + numbers_in(second)
-        offset = np.where(matches(zone_hour, "."), numbers_in(zone_hour), np.nan)
+        offset = np.where(_is(zone_hour, ""), np.nan, numbers_in(zone_hour))
         offset += np.copysign(numbers_in(zone_minute) / 60, offset)
 
-        only_time = matches(date, "^$") & matches(hour, ".") & ~matches(plain, NO_TIME_OF_DAY)
+        if (only_time := _is(date, "") & ~_is(hour, "")).any():
+            only_time &= ~matches(plain, NO_TIME_OF_DAY)
         serial = numbers_in(pc.if_else(matches(plain, SERIAL), plain, None)) - SERIAL_OF_1970
         without_date = np.where(only_time, 0, serial)
         found = {
@@ -184,6 +186,10 @@ def _read_texts(texts: Texts, known: DateFormat) -> tuple[Numbers, str | None, A
     texts.refuse(np.isinf(offsets), WHICH_ZONE)
     values = np.round(found * DAY) + stamps.clock - 3600 * np.nan_to_num(offsets)
     return values[texts.codes], order, stamps.dated[texts.codes], offsets[texts.codes]
+
+
+def _is(texts: Any, text: str) -> Numbers:
+    return flags(pc.equal(texts, text))
 
 
 def _counted(dates: Numbers) -> Numbers:

@@ -23,6 +23,7 @@ from deltaprop.tabular.text import (
     parsed,
     respelled,
     sample_of,
+    spread_out,
     texts_of,
 )
 from deltaprop.tabular.words import quote
@@ -39,6 +40,8 @@ DIGITS = {  # by the decimal mark
     ",": r"^(\d*|[1-9]\d{0,2}([.'’ ]\d{3})+)(,\d+)?$",
 }
 NO_THOUSANDS = r"^-?(0[{0}]\d+|\d+[{0}](\d\d?|\d{{4,}}))(e.*)?$"  # so the mark is a decimal one
+MEASURED = r"^\PL*$|\p{Sc}|\d( \pL|[kKMBmg]$|\pL\p{Ll}|\p{Ll}\pL|M\pL)"  # unlike 12a and 2013PASS
+FEW_LEVELS = 16  # values that all recur, such as 1 week and 3 months, are categories
 CASE_COUNTS = re.compile(r"M\w{0,2}|[kKGT]B")  # MW is not mW, nor kB kb
 PLAINLY_MISSING = sorted({form(word) for word in MISSING for form in (str, str.upper, str.title)})
 WHICH_MARK = "could have a decimal mark or a thousands separator. Give the decimal mark: " + option(
@@ -115,17 +118,17 @@ def _symbol(unit: str, any_case: bool) -> str:
 def fitting(texts: Texts) -> Numbers:
     """In the commonest unit. But 5 kg beside 700 g are both numbers, so that one is refused."""
     found = Quantities.of(texts)
-    measured = matches(texts.distinct, r"\d( \pL|\pL*\p{Ll})|\p{Sc}")[texts.present()].all()
+    varied = len(texts.distinct) > min(FEW_LEVELS, len(texts.codes) / 2)
+    measured = varied and matches(texts.distinct, MEASURED)[texts.present()].all()
     if measured and len(found.units.distinct) <= 6:
         return found.readable()
     return found.in_units(found.commonest_unit(texts)).readable()
 
 
 def are_plain(cells: Cells) -> bool:
-    """Whether these are bare numbers: all, or so many fractions that any other is a stray."""
+    """Whether these are bare numbers: all, or so many that any other is a stray."""
     with suppress(pa.ArrowInvalid):
-        first = _cast(as_text(cells[:SAMPLE]))
-        varied = len(np.unique(first[np.floor(first) < first])) > SAMPLE / 4
+        varied = len(np.unique(_cast(spread_out(cells)))) > SAMPLE / 4
         return varied or len(_cast(as_text(cells))) > 0
     return False
 

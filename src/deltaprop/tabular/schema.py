@@ -15,17 +15,27 @@ from deltaprop.tabular.categories import FEW_CATEGORIES, MOST_CATEGORIES, Vocabu
 from deltaprop.tabular.dates import DateFormat
 from deltaprop.tabular.hints import KINDS, Hints, Kind, option
 from deltaprop.tabular.numbers import NumberFormat
-from deltaprop.tabular.table import Cells, Table, as_text, is_categorical
-from deltaprop.tabular.text import SAMPLE, CellError, Texts, blanked, matches, sample_of, texts_of
+from deltaprop.tabular.table import Cells, Table, is_categorical
+from deltaprop.tabular.text import (
+    SAMPLE,
+    CellError,
+    Texts,
+    blanked,
+    matches,
+    sample_of,
+    spread_out,
+    texts_of,
+)
 from deltaprop.tabular.words import quote, words_in
 
 # Such as 120/80, 5 kg, 2024-W05, Jan 15 and 00250.
 MEASUREMENT = (
-    r"(?i)^(\d{1,4}[:/ .,]\w*\d|[\d.,]+ ?\pL{1,8}$|\d{4}-?w\d\d|\pL{3} \d\d?$|\d\d?.\pL{3}$|0\d+$)"
+    r"(?i)^(\d{1,4}[:/ .,]\w*\d|[\d.,]+ ?\pL{1,8}$|\d{4}(-?w|-\d\d-)\d\d|\pL{3} \d\d?$"
+    r"|\d\d?.\pL{3}$|0\d+$)"
 )
 LEADING_ZERO = r"^ *0\d\d+ *$"  # 02134 is a code, but 06 is a month
 DATE_NAME, NAME_WITH_DATE = r"(\w+ )?date( of \w+)?", r"(?<!\bto )\bdate\b"
-FEW_LEVELS, FEW_STRAYS = 16, 5
+FEW_STRAYS, MOST_STRAYS = 5, 100  # different ones: in any share of the rows, and in a twentieth
 LEAST_REPEATED = 0.1  # the share of rows whose text recurs, below which it identifies them
 
 
@@ -128,8 +138,8 @@ class Parser:
             if not len(strays):
                 return kind, True
             recurring = strays.sum() > max(len(strays), 0.01 * counts.sum())
-            levels = recurring and len(sound) <= min(FEW_LEVELS, sound.sum() / 2)
-            few = len(strays) <= FEW_STRAYS or strays.sum() <= 0.05 * sound.sum()
+            levels = recurring and len(sound) <= min(numbers.FEW_LEVELS, sound.sum() / 2)
+            few = len(strays) <= (MOST_STRAYS if 20 * strays.sum() <= counts.sum() else FEW_STRAYS)
             if few and not levels and (sound.sum() > strays.sum() or len(sound) > 2 * len(strays)):
                 return kind, False
         return "category", not any(fits.any() for fits in fitting.values())
@@ -184,7 +194,10 @@ class Parser:
                 f"limit is {MOST_CATEGORIES:,}. Ignore it, or group its values."
             )
         filled = float(counts[matches(texts.distinct, r"\S")].sum() / max(rows, 1))
-        if count <= FEW_CATEGORIES and (count := Vocabulary.learn(cells).size()) == 1:
+        if (
+            count <= FEW_CATEGORIES
+            and (count := Vocabulary.of(texts, is_categorical(cells)).size()) == 1
+        ):
             return Column("ignored", "constant" if filled else "empty")
 
         def mostly(pattern: str) -> bool:
@@ -225,6 +238,6 @@ def _declaring(name: str, kind: str = "category") -> str:
 
 def _are_codes(cells: Cells) -> bool:
     """Whether these are digits alone, and some have leading zeros."""
-    if matches(as_text(cells[:SAMPLE]), r"\d[.,:]|-\d").any():
+    if matches(spread_out(cells), r"\d[.,:]|-\d").any():
         return False
-    return bool(matches(as_text(cells), LEADING_ZERO).any())
+    return bool(matches(spread_out(cells, 16 * SAMPLE), LEADING_ZERO).any())

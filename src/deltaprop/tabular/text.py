@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.table import Cells, as_text, some_rows
+from deltaprop.tabular.table import Cells, as_text
 
 SURELY_MISSING = ("", "?", "n/a", "#n/a", "<na>", "nan", "null")
 MISSING = (
@@ -59,11 +59,13 @@ class Texts(NamedTuple):
 
     def require(self, values: Numbers, problem: str) -> None:
         """Refuse the first text that has no value and does not stand for a missing one."""
-        self.refuse(~np.isfinite(values) & self.present(), problem)
+        if not (finite := np.isfinite(values)).all():
+            self.refuse(~finite & self.present(), problem)
 
     def tidied(self) -> "Texts":
         """With single spaces between words, and none around them."""
-        spaced = respelled(pc.utf8_normalize(self.distinct, "NFKC"), {r"[\s\x00]+": " "})
+        plain = pc.utf8_normalize(self.distinct, "NFKC")
+        spaced = respelled(plain, {r"[\s\x00]{2,}|[\t-\r\x00]": " "})
         return Texts(pc.utf8_trim(spaced, " "), self.codes)
 
     def present(self) -> Numbers:
@@ -97,11 +99,17 @@ def texts_of(cells: Cells) -> Texts:
     return Texts(encoded.dictionary, encoded.indices.to_numpy())
 
 
+def spread_out(cells: Cells, count: int = SAMPLE) -> Any:
+    """About so many cells as text, in runs from all over a column."""
+    if len(cells) <= count:
+        return as_text(cells)
+    firsts = np.linspace(0, len(cells) - count // 8, 8, dtype=int)
+    runs = [as_text(cells[first : first + count // 8]) for first in firsts]
+    return pa.concat_arrays([chunk for run in runs for chunk in getattr(run, "chunks", [run])])
+
+
 def sample_of(cells: Cells) -> Texts:
-    """The tidied texts of some rows from all over a column."""
-    if len(cells) > SAMPLE:
-        cells = as_text(cells).take(some_rows(len(cells), SAMPLE))
-    return texts_of(cells).tidied()
+    return texts_of(spread_out(cells)).tidied()
 
 
 def parsed(texts: Any, kind: Any) -> Any:

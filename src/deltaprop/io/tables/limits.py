@@ -10,6 +10,8 @@ from deltaprop.tabular.survey import MOST_BYTES
 PART_CELLS = 2**21  # at a time, from a format that can be read in parts
 FREE_BYTES, MOST_GROWTH = 2**27, 1_000  # a workbook may take this, or so many times its file's size
 CELL_BYTES = 40  # in its sheet, however empty
+FAR_CELL = re.compile(rb""" r=["'][A-Z]([A-Z]|\d{6})""")  # beyond Z99999, which is within the limit
+CELL = re.compile(rb""" r=["']([A-Z]+)(\d+)""")
 
 
 def read_whole(file: Any) -> Any:
@@ -47,14 +49,17 @@ def _sizes(archive: zipfile.ZipFile) -> Iterator[tuple[int, str]]:
 
 def _excel_size(sheet: bytes, lengths: list[int]) -> tuple[int, str]:
     """`lengths` are those of the texts that cells may share."""
-    letters = set(re.findall(rb""" r=["']([A-Z]+)\d+["'][^>/]*>""", sheet))
-    last = max(letters, key=lambda column: (len(column), column), default=b"A").decode()
+    lines = sheet.split(b"row>") if FAR_CELL.search(sheet) else []
+    rows = (row[: row.rfind(b"c>") + 1] for row in lines)  # to the last filled cell
+    ends = (CELL.match(row, row.rfind(b" r=")) for row in rows)
+    places = [end.groups() for end in ends if end] or [(b"A", b"0")]
+    last = max((len(column), column) for column, _ in places)[1].decode()
     width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(last[::-1]))
-    rows = re.findall(rb"""r=["'][A-Z]+(\d+)["'][^>/]*>(?s:.*?)</(?:\w+:)?row>""", sheet)
-    height = max(map(int, rows), default=0)
+    height = max(int(row) for _, row in places)
     shared = re.findall(rb't="s"[^>]*>\s*<[\w:]+>(\d+)', sheet) if max([0, *lengths]) > 500 else ()
     text = sum(lengths[int(place) % len(lengths)] for place in shared)
-    return CELL_BYTES * width * height + text, f"has cells as far as column {last}, row {height}"
+    what = f"has cells as far as column {last}, row {height}" if lines else "repeats long texts"
+    return CELL_BYTES * width * height + text, what
 
 
 def _open_document_size(sheet: bytes) -> tuple[int, str]:

@@ -15,6 +15,7 @@ from deltaprop.io.tables.limits import PART_CELLS
 from deltaprop.tabular.table import Table, by_name, is_categorical
 
 PART_BYTES = 2**26
+TEXT = "(large_)?(string|binary)"
 
 
 def read_parquet(file: Any, path: Path) -> Iterator[Table]:
@@ -26,10 +27,13 @@ def read_parquet(file: Any, path: Path) -> Iterator[Table]:
     stored = (schema.pandas_metadata or {}).get("index_columns", ())
     names = [name for name in schema.names if not re.fullmatch(r"__\w*index\w*__", name)]
     keys = {name: value for name, value in _partition_keys(path) if name not in names}
+    groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]
+    chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
     # A text that is stored once may fill many rows, so it is left so until its part is cut.
-    texts = [each.name for each in schema if re.match("(large_)?(string|binary)", str(each.type))]
+    repeated = {c.path_in_schema for c in chunks if c.total_uncompressed_size < 4 * c.num_values}
+    texts = [f.name for f in schema if f.name in repeated and re.match(TEXT, str(f.type))]
     source = parquet.ParquetFile(file, metadata=metadata, read_dictionary=texts, **options)
-    size = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
+    size = sum(group.total_byte_size for group in groups)
     rows = min(PART_CELLS // max(len(names), 1), PART_BYTES * metadata.num_rows // (size + 1)) + 1
     done = 0
     for batch in source.iter_batches(rows, columns=names):
@@ -50,7 +54,7 @@ def _partition_keys(path: Path) -> Iterator[tuple[str, str | None]]:
 
 def _of_bounded_size(table: Any) -> Iterator[Any]:
     values = [column.chunk(0).dictionary for column in table.columns if is_categorical(column)]
-    texts = [each for each in values if re.search("string|binary", str(each.type))]
+    texts = [each for each in values if re.match(TEXT, str(each.type))]
     longest_row = sum(pc.max(pc.binary_length(each)).as_py() or 0 for each in texts)
     rows = PART_BYTES // (longest_row + 1) + 1
     return (table.slice(first, rows) for first in range(0, len(table), rows))

@@ -27,8 +27,9 @@ def refuse_totals(table: Table) -> None:
         label = texts[filled[0]].rstrip(":") if filled else ""
         named = label in LABELS or (label in LESS_SURE and has_gap)
         may_add_up = row == count - 1 and (has_gap or count >= FEWEST_ROWS)
+        numeric = [name for name in filled if any(map(str.isdecimal, texts[name]))]
         labelled = named and _is_alone(table, filled[0], row)
-        if labelled or (may_add_up and any(_is_sum(table, name) for name in filled)):
+        if labelled or (may_add_up and any(_is_sum(table, name) for name in numeric)):
             raise ValueError(
                 f"The table's {table.where(row)} seems to hold totals. Delete it, or leave it out "
                 f"with --skip {table.places[row]}. If it is data, move it among the others."

@@ -30,7 +30,8 @@ def read_workbook(file: BinaryIO, options: Options) -> Table:
     rows = {
         line: row
         for line, row in enumerate(cells, start=first_line)
-        if any(str(cell).strip() for cell in row) and not options.skips(line)
+        if (type(row[0]) is float or any(str(cell).strip() for cell in row))
+        and not (options.skip and options.skips(line))
     }
 
     def records(lines: list[int]) -> list[Record]:
@@ -42,7 +43,8 @@ def read_workbook(file: BinaryIO, options: Options) -> Table:
     lines = [line for line in rows if line > last_line]
     end = first_note(records(lines[-HEAD:]), len(names), options) or np.inf
     lines = [line for line in lines if line < end]
-    columns = [_column(name, [rows[line][n] for line in lines]) for n, name in enumerate(names)]
+    by_column = list(zip(*map(rows.__getitem__, lines), strict=True)) or [()] * len(names)
+    columns = list(map(_column, names, by_column))
     return Table(by_name(names, columns), np.array(lines), named=named)
 
 
@@ -74,7 +76,7 @@ def _text(cell: Any) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _column(name: str, cells: list[Any]) -> Any:
+def _column(name: str, cells: tuple[Any, ...]) -> Any:
     filled = [None if cell == "" else cell for cell in cells] if "" in cells else cells
     if (types := set(map(type, filled)) - {type(None)}) <= {int, float}:
         return pa.chunked_array([np.array(filled, float)])
@@ -88,7 +90,7 @@ def _column(name: str, cells: list[Any]) -> Any:
     return pa.chunked_array([list(map(_text, cells))], pa.string())
 
 
-def _are_half_converted(cells: list[Any]) -> bool:
+def _are_half_converted(cells: tuple[Any, ...]) -> bool:
     """As happens when 31/01/2024 and 01/02/2024 are opened where the month comes first."""
     days = {cell.day for cell in cells if isinstance(cell, datetime.date)}
     if len(days) < 2 or max(days) > 12:

@@ -19,7 +19,7 @@ from deltaprop.tabular.ensemble import regression
 from deltaprop.tabular.ensemble.course import InMemory, Part, Parts, distinct_rows, subset
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.model import TableModel
-from deltaprop.tabular.ensemble.recipe import member_count, plan
+from deltaprop.tabular.ensemble.recipe import LARGEST_FOLD, fold_share, member_count, plan
 from deltaprop.tabular.ensemble.run import Run
 from deltaprop.tabular.ensemble.settings import Settings
 from deltaprop.tabular.ensemble.spill import Records, Spill
@@ -30,7 +30,6 @@ from deltaprop.tabular.table import some_rows
 from deltaprop.tabular.task import Task, usable
 from deltaprop.tabular.words import listing, quote
 
-FEWEST_FOLDS, LARGEST_FOLD = 6, 4_000
 NONE_HELD = Folds(np.array(NO_FOLD))
 
 
@@ -138,8 +137,7 @@ class Fit:
 
         folds = Folds(np.full(len(rows.y), NO_FOLD))
         if holds_back and len(rows.y) >= FEWEST_ROWS:
-            share = min(1 / max(count, FEWEST_FOLDS), LARGEST_FOLD / len(rows.y))
-            folds = splitter.folds(rows, count, share, seed)
+            folds = splitter.folds(rows, count, fold_share(count, len(rows.y)), seed)
         filled = np.unique(folds.marks[folds.marks != NO_FOLD]).tolist() or [None]
         members_folds = [filled[rank % len(filled)] for rank in range(count)]
         held = [np.flatnonzero(folds.marks == fold) for fold in members_folds if fold is not None]

@@ -15,6 +15,7 @@ from deltaprop.tabular.ensemble.settings import Settings
 
 MEMBERS, UNITS, EPOCHS = 6, 128, 50  # for a table of USUAL_ROWS that needs USUAL_WEIGHTS
 USUAL_ROWS, USUAL_WEIGHTS = 20_000, 32_000
+LARGEST_FOLD = 4_000
 USUAL_STEPS, FEWEST_STEPS = 3_600, 400
 RATE, BETA2 = 0.008, 0.99
 SGD_RATE, RPROP_STRIDE = 0.005, 0.02  # their own defaults suit small networks, and run away here
@@ -49,6 +50,11 @@ def member_count(settings: Settings) -> int:
     """An even number, to keep two cores busy."""
     pairs = round(MEMBERS / 2 * _share_of(settings.effort))
     return 1 if settings.textbook() else max(2 * pairs, 1)
+
+
+def fold_share(members: int, rows: int) -> float:
+    """Of the rows, which each member holds back. A small table can spare fewer."""
+    return min(1 / max(members, 9 if rows < 2400 else 6), LARGEST_FOLD / rows)
 
 
 def plan(

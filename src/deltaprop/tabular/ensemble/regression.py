@@ -1,5 +1,6 @@
 """A target that is a number: its loss, and the units that the networks learn it in."""
 
+import logging
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from deltaprop.rules.rule import Real, resolve
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.warning import warn
 from deltaprop.tabular.rows import Rows
+
+log = logging.getLogger(__name__)
 
 LOSSES = {name: loss for name, loss in NAMES.items() if name != "cross_entropy"}
 OF_THE_MEAN = SquaredError, Poisson, Tweedie  # the losses that are least at the mean
@@ -67,7 +70,12 @@ def usual_loss(rows: Rows) -> Loss:
     if rows.y.min() < 0 or spread <= mean:
         return SquaredError()
     zeros = np.average(rows.y == 0, weights=rows.weights)
-    return Poisson() if zeros > MANY_ZEROS else Tweedie(1.5 if zeros else 1.8)
+    loss = Poisson() if zeros > MANY_ZEROS else Tweedie(1.5 if zeros else 1.8)
+    log.info(
+        "The target has a long tail, so its mean is learned through a log link, with the "
+        f"{type(loss).__name__} loss. (Otherwise: --loss squared_error)"
+    )
+    return loss
 
 
 def mean_loss(loss: Loss, examples: Examples, outputs: Numbers) -> float:
