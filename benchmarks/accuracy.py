@@ -36,7 +36,7 @@ VALUES = {
 }
 CHANGES = {  # each gives a patch, or the estimator's parameters
     "One network, not six": lambda: patch.object(recipe, "MEMBERS", 0),
-    "No learned features of numbers": lambda: patch.object(encoder, "MOST_LEARNED", 0),
+    "No embeddings of numbers": lambda: patch.object(encoder, "MOST_EMBEDDED", 0),
     "Only their coarsest grid": lambda: patch.object(encoder, "MOST_KNOTS", 5),
     "All grids at one rate": lambda: patch.object(recipe, "SMOOTHNESS", 0),
     "No averaging of weights": lambda: patch.object(recipe, "AVERAGING", 0),

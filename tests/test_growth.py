@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import deltaprop as dp
 from deltaprop.cpu import Examples
-from deltaprop.reports.shuffling import Shuffler, work_for_a_row
+from deltaprop.inspection.shuffling import Shuffler, work_for_a_row
 from deltaprop.tabular.ensemble import calibration
 
 

@@ -339,4 +339,4 @@ def test_cells_and_lines_survive_any_cut_into_blocks(tmp_path, monkeypatch, rows
     assert (
         list(zip(*(column.to_pylist() for column in table.columns.values()), strict=True)) == rows
     )
-    assert table.places.tolist() == starts[1:]
+    assert table.row_ids.tolist() == starts[1:]

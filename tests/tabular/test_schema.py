@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deltaprop.tabular import calendar
+from deltaprop.tabular import date_features
 from deltaprop.tabular.categories import Vocabulary
 from deltaprop.tabular.frames import as_table
 from deltaprop.tabular.hints import Hints
@@ -312,7 +312,7 @@ def test_a_stored_spelling_holds_for_later_rows():
 
 def test_the_calendar_agrees_with_pandas():
     days = pd.date_range("1895-01-01 06:00", "2105-01-01", freq="5D")
-    found = calendar.calendar(np.array(seconds(*days)))
+    found = date_features.date_features(np.array(seconds(*days)))
     march = pd.to_datetime({"year": days.year - (days.month < 3), "month": 3, "day": 1})
     assert (found["day of the year"] == (days - pd.DatetimeIndex(march)).days).all()
     assert (found["day of the month"] == days.day - 1).all()

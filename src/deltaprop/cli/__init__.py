@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from deltaprop.cli.application import app, command
 from deltaprop.cli.options import File, Json, Kinds, Learning, ModelFile, OtherTarget, Reading
-from deltaprop.cli.plumbing import app, command
 
 __all__ = ["app"]
 
@@ -48,7 +48,7 @@ def train(
       deltaprop train xor.csv -t y -o xor.safetensors --layers 4 \\
           --activation sigmoid --rate 0.5 --momentum 0.9 --target-error 0.001
     """
-    from deltaprop.cli.training import Job
+    from deltaprop.cli.train import Job
 
     Job(
         file=file,
@@ -81,7 +81,7 @@ def inspect(
     Example:
       deltaprop inspect churn.csv --target Churn
     """
-    from deltaprop.cli.inspection import run
+    from deltaprop.cli.inspect import run
 
     run(file, target, kinds, json, reading)
 
@@ -101,7 +101,7 @@ def evaluate(
     Example:
       deltaprop evaluate churn.safetensors last-month.csv
     """
-    from deltaprop.cli.using import evaluate
+    from deltaprop.cli.evaluate import evaluate
 
     evaluate(model, file, target, json, reading)
 
@@ -126,7 +126,7 @@ def predict(
       deltaprop predict churn.safetensors new.csv --keep customerID -o out.csv
       cat new.csv | deltaprop predict churn.safetensors - | head
     """
-    from deltaprop.cli.using import predict
+    from deltaprop.cli.predict import predict
 
     predict(model, file, output, keep or [], reading)
 
@@ -146,7 +146,7 @@ def explain(
     Example:
       deltaprop explain churn.safetensors churn.csv --row 7
     """
-    from deltaprop.cli.showing import explain
+    from deltaprop.cli.explain import explain
 
     explain(model, file, row, target, reading)
 
@@ -166,7 +166,7 @@ def report(
     Example:
       deltaprop report churn.safetensors last-month.csv -o report.html
     """
-    from deltaprop.cli.showing import report
+    from deltaprop.cli.evaluate import report
 
     report(model, file, output, target, reading)
 

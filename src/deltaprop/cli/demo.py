@@ -12,8 +12,8 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 from deltaprop import SGD, Adam, CosineDecay, History, Network
-from deltaprop.page import write_report
-from deltaprop.reports.trial import Trial
+from deltaprop.inspection.evaluation import Evaluation
+from deltaprop.inspection.report import write_report
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.writing import check_writable
 
@@ -25,10 +25,10 @@ def run(report: Path | None) -> None:
         check_writable(report)
     console = Console(highlight=False)
     _xor(console)
-    trial, history = _digits(console)
+    evaluation, history = _digits(console)
     path = report or Path(tempfile.mkdtemp(prefix="deltaprop-"), "digits.html")
     which = "of handwritten digits that it never saw"
-    write_report(trial, path, which, trial.score.rows, held_out=True, history=history)
+    write_report(evaluation, path, which, evaluation.score.rows, held_out=True, history=history)
     console.print(f"A report on it is in {path}", markup=False, soft_wrap=True)
 
 
@@ -49,7 +49,7 @@ def _xor(console: Console) -> None:
     )
 
 
-def _digits(console: Console) -> tuple[Trial, History]:
+def _digits(console: Console) -> tuple[Evaluation, History]:
     pixels, labels = load_digits(return_X_y=True)
     X, X_test, T, T_test = train_test_split(pixels / 16, labels, stratify=labels, random_state=0)
     console.print(f"[bold]Handwritten digits[/]: 64-128-10, learning from {len(X):,} pictures")
@@ -68,7 +68,7 @@ def _digits(console: Console) -> tuple[Trial, History]:
         f"Accuracy {np.mean(answers == T_test):.1%} on {len(X_test)} pictures it never saw, "
         f"after {len(history.errors)} epochs in {seconds:.2f} s"
     )
-    return Trial.of(net, X_test, T_test), history
+    return Evaluation.of(net, X_test, T_test), history
 
 
 def _timed(

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from deltaprop.cli.plumbing import say
+from deltaprop.cli.application import say
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import targets
 from deltaprop.tabular.categories import is_rare, key
@@ -63,11 +63,11 @@ def _labels(y: Numbers, name: str, hints: Hints) -> Numbers:
     absent = _absent(set(labels[:-1][~targets.declared_missing(distinct, hints)]), name, hints)
     absent |= set(labels[:-1][targets.declared_missing(distinct, hints)])
     groups = defaultdict(list)
-    for place in np.argsort(-counts, kind="stable"):
-        if labels[place] in absent:
-            labels[place] = None
+    for position in np.argsort(-counts, kind="stable"):
+        if labels[position] in absent:
+            labels[position] = None
         else:
-            groups[key(labels[place])].append(place)
+            groups[key(labels[position])].append(position)
     for usual, *others in groups.values():
         if len(labels[usual]) <= 2 and labels[usual].isalpha():  # a and A may be two classes
             others = [n for n in others if is_rare(counts[n], counts[usual])]

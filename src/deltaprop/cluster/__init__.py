@@ -32,19 +32,19 @@ def fit(estimator: Any, X: Any, y: Any, client: Any = None) -> Any:
 
     if not isinstance(estimator, BaseTable):
         raise TypeError("cluster.fit takes a TableClassifier or a TableRegressor.")
-    sources = _sources(X, y)
+    fragments = _fragments(X, y)
     name = getattr(y, "name", None) if hasattr(y, "divisions") else None  # an array's is its key
 
     @refits
     def fit_on_cluster(estimator: BaseTable) -> None:
-        cluster = Cluster(client or get_client(), sources, tasks.TARGET)
+        cluster = Cluster(client or get_client(), fragments, tasks.TARGET)
         sample = Rows.within(cluster.survey().table, tasks.TARGET)
         estimator._fit(sample._replace(target_name=None if name is None else str(name)), cluster)
 
     return fit_on_cluster(estimator)
 
 
-def _sources(X: Any, y: Any) -> list[Any]:
+def _fragments(X: Any, y: Any) -> list[Any]:
     if not (hasattr(X, "to_delayed") and hasattr(y, "to_delayed")):
         raise TypeError("X and y must be Dask frames or arrays. For data in memory, call fit.")
     if hasattr(X, "chunks"):

@@ -30,9 +30,9 @@ def connect(address: str) -> Any:
 
 
 class Cluster:
-    def __init__(self, client: Any, sources: Sequence[Any], target: str) -> None:
-        """Each source is a `tasks.Source`, or a Dask task that gives one."""
-        self._client, self._sources, self._target = client, sources, target
+    def __init__(self, client: Any, fragments: Sequence[Any], target: str) -> None:
+        """Each fragment is a `tasks.Fragment`, or a Dask task that gives one."""
+        self._client, self._fragments, self._target = client, fragments, target
         self._rows = 0
         self._workers()
 
@@ -50,9 +50,9 @@ class Cluster:
         return sorted(versions)
 
     def survey(self) -> Survey:
-        look = delayed(tasks.survey_source)
+        look = delayed(tasks.survey_fragment)
         merge = delayed(tasks.merge_surveys)
-        pending = [look(source, self._target, n) for n, source in enumerate(self._sources)]
+        pending = [look(fragment, self._target, n) for n, fragment in enumerate(self._fragments)]
         while len(pending) > 1:
             firsts = range(0, len(pending), MERGED_AT_ONCE)
             pending = [merge(pending[n : n + MERGED_AT_ONCE], self._target) for n in firsts]
@@ -63,7 +63,7 @@ class Cluster:
         return found
 
     def parts(self, preparation: Preparation, records: Records, seed: int) -> tuple[Shards, int]:
-        """Encode the rows, and mix them: each shard gets a share of every source's."""
+        """Encode the rows, and mix them: each shard gets a share of every fragment's."""
         client, workers = self._client, self._workers()
         lanes = len(workers)
         parts_in_a_lane = math.ceil(records.parts_for(self._rows) / lanes)
@@ -72,7 +72,9 @@ class Cluster:
         encode = delayed(
             partial(tasks.encode, preparation, self._target, seed, count), traverse=False
         )
-        encoded = client.compute([encode(source, n) for n, source in enumerate(self._sources)])
+        encoded = client.compute(
+            [encode(fragment, n) for n, fragment in enumerate(self._fragments)]
+        )
         shards = []
         for number in range(count):
             shares = [client.submit(getitem, each, number) for each in encoded]

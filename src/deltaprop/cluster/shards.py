@@ -51,10 +51,10 @@ class Shards(Parts):
 
     def submit(self, indices: list[int], work: Callable[..., Any], *arguments: Any) -> Any:
         """Run `work` on some parts, where they lie."""
-        places = [divmod(index, len(self.futures)) for index in indices]
-        cuts = [slice(within, None, self._parts_each) for within, _ in places]
+        positions = [divmod(index, len(self.futures)) for index in indices]
+        cuts = [slice(within, None, self._parts_each) for within, _ in positions]
         task = partial(tasks.with_parts, self._records, cuts, work, arguments)
-        return self.client.submit(task, [self.futures[shard] for _, shard in places], pure=False)
+        return self.client.submit(task, [self.futures[shard] for _, shard in positions], pure=False)
 
 
 class Tour(Course):

@@ -24,7 +24,7 @@ from deltaprop.tabular.table import Table
 VERSION = version("deltaprop")
 TARGET = "\0target"  # a Dask frame's y, as a column among the others
 
-Source: TypeAlias = Callable[[], Iterator[Table]]
+Fragment: TypeAlias = Callable[[], Iterator[Table]]
 """Gives a stretch of the table in parts of Arrow arrays, wherever it is called."""
 
 
@@ -44,11 +44,11 @@ def read_partition(X: Any, y: Any, number: int) -> Iterator[Table]:
     columns = {name: table.cells(name) for name in table.columns}
     columns[TARGET] = pa.array(y, from_pandas=True)
     if len(table):
-        table = replace(table, columns=columns, places=np.arange(len(table)))
-        yield table.from_source(number, "row {} of partition {}".format)
+        table = replace(table, columns=columns, row_ids=np.arange(len(table)))
+        yield table.in_fragment(number, "row {} of partition {}".format)
 
 
-def survey_source(read: Source, target: str, number: int) -> Survey | None:
+def survey_fragment(read: Fragment, target: str, number: int) -> Survey | None:
     parts = read()
     for part in parts:
         return survey(chain([part], parts), target, number).thinned(target)
@@ -61,7 +61,7 @@ def merge_surveys(surveys: list[Survey | None], target: str) -> Survey | None:
 
 
 def encode(
-    preparation: Preparation, target: str, seed: int, count: int, read: Source, number: int
+    preparation: Preparation, target: str, seed: int, count: int, read: Fragment, number: int
 ) -> list[Any]:
     """A share of records for each shard, and then how many rows had no target."""
     piles = [preparation.records(Rows.within(part, target)) for part in read()]

@@ -12,10 +12,14 @@ def migrate(document: Document) -> Document:
     columns = [{"name": each["name"]} | _column(each) for each in encoder["columns"]]
     # One lookup held both the spellings that were seen, and the keys of their twins.
     categories = {n: {"codes": codes, "twins": codes} for n, codes in encoder["categories"].items()}
+    inputs = [
+        {"column": e["column"], "feature": e["side"], "curve": e["curve"], "cells": e["cells"]}
+        for e in encoder["inputs"]
+    ]
     return document | {
         "scale": scale and {name: scale[name] for name in ("mean", "spread", "signed")},
         "target_column": _column(document["spelling"]),
-        "encoder": encoder | {"columns": columns, "categories": categories},
+        "encoder": encoder | {"columns": columns, "categories": categories, "inputs": inputs},
     }
 
 

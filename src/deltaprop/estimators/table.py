@@ -133,7 +133,7 @@ class BaseTable(Storable, BaseEstimator):  # type: ignore[misc]
         """The truth, the answers and the weights of the rows that have a target."""
         model = self._pinned()._table_model()
         rows = Rows.of(X, y, sample_weight)
-        truth, known = read_truth(rows, model.classes, model.settings.hints(), model.spelling)
+        truth, known = read_truth(rows, model.classes, model.settings.hints(), model.target_column)
         return truth[known], model.predict(rows.table)[known], rows.weights_of(known)
 
 
@@ -228,8 +228,8 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         estimator = self._pinned()
-        places = estimator._answers(X).argmax(axis=1)
-        return estimator.classes_[places]
+        indices = estimator._answers(X).argmax(axis=1)
+        return estimator.classes_[indices]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, on the rows that have a target."""

@@ -7,7 +7,7 @@ import numpy as np
 from deltaprop.exporters import c_text as c
 from deltaprop.exporters.blueprint import meaning
 from deltaprop.rules.rule import Real
-from deltaprop.tabular.calendar import side_of
+from deltaprop.tabular.date_features import date_feature
 from deltaprop.tabular.encoder import Encoder, Squash
 
 CELLS = "const double *numbers, const char *const *categories"
@@ -67,11 +67,11 @@ class Columns:
             parts += [c.strings(f"@_words{n}", words)]
             parts += [c.array(f"@_codes{n}", np.array([0, *map(codes.get, words)]))]
             values[name] = f"(double)@_codes{n}[@_find(categories[{n}], @_words{n}, {len(words)})]"
-        for side in dict.fromkeys(each.side for each in self._encoder.inputs if each.side):
-            formula = partial(side_of, side=side)
-            parts.append(c.function(_name(side), "double", formula, "seconds"))
-        for n, (name, side, curve, _) in enumerate(self._encoder.inputs):
-            x = f"{_name(side)}({values[name]})" if side else values[name]
+        for feature in dict.fromkeys(each.feature for each in self._encoder.inputs if each.feature):
+            formula = partial(date_feature, feature=feature)
+            parts.append(c.function(_name(feature), "double", formula, "seconds"))
+        for n, (name, feature, curve, _) in enumerate(self._encoder.inputs):
+            x = f"{_name(feature)}({values[name]})" if feature else values[name]
             if isinstance(curve, Squash):
                 call = f"@_squash({x}, {curve.centre!r}, {curve.spread!r})"
             else:
@@ -89,5 +89,5 @@ def _squash(x: Real, centre: Real, spread: Real) -> Real:
     return Squash(centre, spread).formula(x)
 
 
-def _name(side: str) -> str:
-    return "@_" + side.replace(" ", "_")
+def _name(feature: str) -> str:
+    return "@_" + feature.replace(" ", "_")

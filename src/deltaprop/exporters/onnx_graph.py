@@ -109,7 +109,7 @@ def _described(name: str, dtype: Any, shape: Sequence[int]) -> Any:
 
 
 def _encode(graph: Graph, encoder: "Encoder") -> str:
-    from deltaprop.tabular.calendar import side_of
+    from deltaprop.tabular.date_features import date_feature
     from deltaprop.tabular.encoder import Squash
 
     values = {}
@@ -127,8 +127,12 @@ def _encode(graph: Graph, encoder: "Encoder") -> str:
             value = graph.cast(found, DOUBLE)
         values[name] = graph.add("Unsqueeze", value, np.array([1]))
     inputs = []
-    for name, side, curve, _ in encoder.inputs:
-        x = graph.apply(partial(side_of, side=side), values[name], DOUBLE) if side else values[name]
+    for name, feature, curve, _ in encoder.inputs:
+        x = (
+            graph.apply(partial(date_feature, feature=feature), values[name], DOUBLE)
+            if feature
+            else values[name]
+        )
         if isinstance(curve, Squash):
             inputs.append(graph.apply(curve.formula, x, DOUBLE))
         else:

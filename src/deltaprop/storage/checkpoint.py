@@ -56,8 +56,8 @@ class Checkpoint:
             return
         members = []
         for rank, member in enumerate(run.members):
-            learner = pack_trainer(member.learner, packer, f"{rank}.memory.")
-            members.append({"learner": learner, "converged": member.converged})
+            trainer = pack_trainer(member.trainer, packer, f"{rank}.state.")
+            members.append({"trainer": trainer, "converged": member.converged})
             for role, model in member.models().items():
                 for name, part in model.parameters.parts().items():
                     packer.tensors[f"{rank}.{role}.{name}"] = part
@@ -83,8 +83,8 @@ class Checkpoint:
             for rank, member in enumerate(run.members):
                 for role, model in member.models().items():
                     fill(model.parameters, tensors, f"{rank}.{role}.")
-                saved, live = document["members"][rank], member.learner.model
-                member.learner = unpack_trainer(saved["learner"], live, unpacker, f"{rank}.memory.")
+                saved, live = document["members"][rank], member.trainer.model
+                member.trainer = unpack_trainer(saved["trainer"], live, unpacker, f"{rank}.state.")
                 member.converged = saved["converged"]
             run.turns = document["turns"]
             self._began -= document["seconds"]

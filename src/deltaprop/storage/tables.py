@@ -9,8 +9,8 @@ from deltaprop.documents.first_tables import migrate
 from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.network import Network
 from deltaprop.rules.rule import FINITE, POSITIVE, whole_number
-from deltaprop.tabular.calendar import calendar
 from deltaprop.tabular.categories import Vocabulary
+from deltaprop.tabular.date_features import date_features
 from deltaprop.tabular.dates import DateFormat
 from deltaprop.tabular.encoder import Encoder, Input, Polyline, Squash
 from deltaprop.tabular.ensemble.model import Curves, TableModel
@@ -29,7 +29,7 @@ def pack_table_model(model: TableModel, packer: Packer) -> Document:
         "target": model.target_name,
         "classes": packer.pack(model.classes),
         "scale": model.scale and packer.pack_each(model.scale._asdict()),
-        "target_column": _pack_column(model.spelling),
+        "target_column": _pack_column(model.target_column),
         "unlabelled": model.unlabelled,
         "encoder": _pack_encoder(model.encoder),
         "networks": [network.pack(packer, f"member.{n}.") for n, network in members],
@@ -52,7 +52,7 @@ def unpack_table_model(document: Document, unpacker: Unpacker) -> TableModel:
         Curves(**unpacker.unpack_each(document["curves"])),
         whole_number("unlabelled", document["unlabelled"], least=0),
     )
-    require(model.spelling.kind == "number", "the target's column is not of numbers")
+    require(model.target_column.kind == "number", "the target's column is not of numbers")
     require(model.kind == document["kind"], "the target does not fit the kind")
     require(model.classes is None or model.classes.ndim == 1, "the classes are not a list")
     require(model.networks and (model.classes is None) != (scale is None), "a part is missing")
@@ -119,8 +119,8 @@ def _unpack_encoder(document: Document) -> Encoder:
         Input(**each | {"curve": _curve(**each["curve"])}) for each in document["inputs"]
     )
     for each in inputs:
-        sides = calendar(np.zeros(0)) if columns[each.column].kind == "date" else [""]
-        require(each.side in sides, "an input has an unknown side")
+        features = date_features(np.zeros(0)) if columns[each.column].kind == "date" else [""]
+        require(each.feature in features, "an input has an unknown feature")
     return Encoder(columns, vocabularies, inputs, bool(document["named"]))
 
 

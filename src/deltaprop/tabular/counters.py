@@ -18,7 +18,7 @@ MOST_ROWS = 100_000  # that are looked at, in search of a signal
 
 
 def reason_to_ignore(name: str, values: Numbers, target: Numbers | None) -> str | None:
-    """`target` holds floats, or the classes' places as integers.
+    """`target` holds floats, or the classes' indices as integers.
 
     No test can show that a column is useless, so one whose name means anything else is kept.
     """
@@ -40,8 +40,8 @@ def reason_to_ignore(name: str, values: Numbers, target: Numbers | None) -> str 
     some = slice(None, None, len(order) // MOST_ROWS + 1)
     if identifying and _is_sorted(target):
         return f"{what}, which would give away the target that the rows are sorted by"
-    places = np.append(0, np.cumsum(np.clip(steps, 1, 8 if counts else 1), dtype=int))
-    if _dependence(places[some] // some.step, target[some]) > (5 if identifying else 3.5):
+    positions = np.append(0, np.cumsum(np.clip(steps, 1, 8 if counts else 1), dtype=int))
+    if _dependence(positions[some] // some.step, target[some]) > (5 if identifying else 3.5):
         return None
     return f"{what}, on which the target does not depend"
 
@@ -61,8 +61,8 @@ def _is_sorted(target: Numbers) -> bool:
     return bool((np.diff(target) >= 0).all() or (np.diff(target) <= 0).all())
 
 
-def _dependence(places: Numbers, target: Numbers) -> float:
-    """How unlike a shuffled one the target is along these places, roughly in standard deviations.
+def _dependence(positions: Numbers, target: Numbers) -> float:
+    """How unlike a shuffled one the target is along these positions, in standard deviations.
 
     Any trend or cycle shows as a peak in the spectrum, or as a likeness between neighbours.
     """
@@ -73,10 +73,10 @@ def _dependence(places: Numbers, target: Numbers) -> float:
         series = [ranks * 1.0, np.abs(ranks - len(ranks) / 2)]  # its level, and its spread
     scores, count = [0.0], len(target)
     for numbers in (numbers for numbers in series if numbers.std() > 0):
-        standard = np.bincount(places, (numbers - numbers.mean()) / numbers.std())
+        standard = np.bincount(positions, (numbers - numbers.mean()) / numbers.std())
         power = np.abs(np.fft.rfft(standard)[1:]) ** 2 / count
         surprise = power - np.log(np.arange(1, len(power) + 1))  # chance has more tries up there
-        trend = np.corrcoef(numbers, places)[0, 1]
+        trend = np.corrcoef(numbers, positions)[0, 1]
         scores += [np.sqrt(1.5 * max(surprise.max(), 0)), abs(trend) * np.sqrt(count)]
         scores += [standard[1:] @ standard[:-1] / np.sqrt(count)]
     return max(scores)

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import days
-from deltaprop.tabular.calendar import DAY
 from deltaprop.tabular.categories import FEW_CATEGORIES
+from deltaprop.tabular.date_features import DAY
 from deltaprop.tabular.hints import Hints, option
 from deltaprop.tabular.table import Cells, as_text
 from deltaprop.tabular.text import (

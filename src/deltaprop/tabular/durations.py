@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.calendar import DAY
+from deltaprop.tabular.date_features import DAY
 from deltaprop.tabular.hints import option
 from deltaprop.tabular.table import seconds_of
 from deltaprop.tabular.text import SAMPLE, CellError, Texts, matches, numbers_in

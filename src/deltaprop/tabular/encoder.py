@@ -11,15 +11,15 @@ import numpy as np
 from deltaprop.rules.rule import Real
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import drift
-from deltaprop.tabular.calendar import calendar
 from deltaprop.tabular.categories import Vocabulary
+from deltaprop.tabular.date_features import date_features
 from deltaprop.tabular.hints import Hints
 from deltaprop.tabular.schema import Column, Parser, Schema
 from deltaprop.tabular.survey import sample_size
 from deltaprop.tabular.table import Table, some_rows
 
-MOST_KNOTS = 257  # quantiles of a number, between which its learned features are straight
-MOST_LEARNED = 100  # with more numeric columns than this, none gets learned features
+MOST_KNOTS = 257  # quantiles of a number, between which its embeddings are straight
+MOST_EMBEDDED = 100  # with more numeric columns than this, none gets embeddings
 CELLS_AT_ONCE = 2**21
 
 
@@ -54,9 +54,9 @@ IS_MISSING = Polyline((0.0,), (0.0,), missing=2.0)
 
 class Input(NamedTuple):
     column: str
-    side: str  # of a date, such as its day of the week; otherwise ""
+    feature: str  # of a date, such as its day of the week; otherwise ""
     curve: Squash | Polyline
-    cells: int = 0  # if it is looked up, the highest place that the curve gives
+    cells: int = 0  # if it is looked up, the highest position that the curve gives
 
 
 @dataclass(frozen=True)
@@ -81,11 +81,11 @@ class Encoder:
                 return _category_inputs(name, vocabularies[name].size())
             values = parser.read(name, columns[name])[0]
             found: list[Input] = []
-            for side, numbers in (sides := _sides(columns[name], values)).items():
-                learned = numeric <= MOST_LEARNED or bool(side)
-                found += _Distribution(numbers, weights, rows).inputs(name, side, learned)
+            for feature, numbers in (features := _features(columns[name], values)).items():
+                embedded = numeric <= MOST_EMBEDDED or bool(feature)
+                found += _Distribution(numbers, weights, rows).inputs(name, feature, embedded)
             if np.isnan(values).any():
-                found.append(Input(name, next(iter(sides)), IS_MISSING))
+                found.append(Input(name, next(iter(features)), IS_MISSING))
             return found
 
         used = [name for name, column in columns.items() if column.kind != "ignored"]
@@ -97,15 +97,15 @@ class Encoder:
         return cls(columns, vocabularies, tuple(inputs), table.named)
 
     def used(self) -> list[str]:
-        places = self.places()
-        return [name for name in self.columns if name in places]
+        positions = self.inputs_by_column()
+        return [name for name in self.columns if name in positions]
 
-    def places(self) -> dict[str, list[int]]:
+    def inputs_by_column(self) -> dict[str, list[int]]:
         """Which inputs each column gives."""
-        places: dict[str, list[int]] = {}
-        for place, each in enumerate(self.inputs):
-            places.setdefault(each.column, []).append(place)
-        return places
+        positions: dict[str, list[int]] = {}
+        for position, each in enumerate(self.inputs):
+            positions.setdefault(each.column, []).append(position)
+        return positions
 
     def encode(self, table: Table, hints: Hints, training: bool = False) -> Numbers:
         encoded = np.empty((len(table), len(self.inputs)), np.float32)
@@ -117,7 +117,7 @@ class Encoder:
 
     def encode_parts(self, table: Table, hints: Hints, training: bool = False) -> Iterator[Numbers]:
         """The inputs of some rows at a time. Unless they are `training` rows, drift is said."""
-        places = self.places()
+        positions = self.inputs_by_column()
 
         def fill(encoded: Numbers, parser: Parser, name: str) -> None:
             column = self.columns[name]
@@ -127,18 +127,18 @@ class Encoder:
                 values = parser.read(name, column)[0]
             if not training:
                 drift.check(parser.table, name, values, column)
-            sides = _sides(column, values)
-            for place in places[name]:
-                encoded[place] = self.inputs[place].curve(sides[self.inputs[place].side])
+            features = _features(column, values)
+            for index in positions[name]:
+                encoded[index] = self.inputs[index].curve(features[self.inputs[index].feature])
 
         for part in table.parts(CELLS_AT_ONCE):
             encoded = np.empty((len(self.inputs), len(part)), np.float32)
-            part.each(partial(fill, encoded, Parser(part, hints)), places)
+            part.each(partial(fill, encoded, Parser(part, hints)), positions)
             yield encoded.T
 
 
-def _sides(column: Column, values: Numbers) -> dict[str, Numbers]:
-    return calendar(values) if column.kind == "date" else {"": values}
+def _features(column: Column, values: Numbers) -> dict[str, Numbers]:
+    return date_features(values) if column.kind == "date" else {"": values}
 
 
 def _category_inputs(name: str, size: int) -> list[Input]:
@@ -158,23 +158,23 @@ class _Distribution:
         if weights is None:
             self.values, self.weights = np.unique(sample[present], return_counts=True)
         else:
-            self.values, places = np.unique(sample[present], return_inverse=True)
-            self.weights = np.bincount(places, weights[rows][present])
+            self.values, positions = np.unique(sample[present], return_inverse=True)
+            self.weights = np.bincount(positions, weights[rows][present])
 
-    def inputs(self, name: str, side: str, learned: bool) -> Iterator[Input]:
+    def inputs(self, name: str, feature: str, embedded: bool) -> Iterator[Input]:
         values = self.values
         if len(values) < 2:
             return
         low, centre, high = self._quantiles(np.array([0.25, 0.5, 0.75])).tolist()
         spread = high - low or float(np.median(np.abs(values[values != centre] - centre)))
-        yield Input(name, side, Squash(centre, min(spread, np.finfo(float).max.item())))
+        yield Input(name, feature, Squash(centre, min(spread, np.finfo(float).max.item())))
         if len(values) > MOST_KNOTS:
             values = np.unique(self._quantiles(np.linspace(0, 1, MOST_KNOTS)))
-        if learned and len(values) > 2:
-            places = np.arange(len(values), dtype=float)
-            middle = float(np.interp(centre, values, places))
-            curve = Polyline(tuple(values.tolist()), tuple(places.tolist()), middle)
-            yield Input(name, side, curve, len(values) - 1)
+        if embedded and len(values) > 2:
+            positions = np.arange(len(values), dtype=float)
+            middle = float(np.interp(centre, values, positions))
+            curve = Polyline(tuple(values.tolist()), tuple(positions.tolist()), middle)
+            yield Input(name, feature, curve, len(values) - 1)
 
     def _quantiles(self, shares: Numbers) -> Numbers:
         totals = np.cumsum(self.weights)

@@ -14,14 +14,14 @@ def as_table(X: Any) -> Table:
     """A pandas, polars or Arrow frame, or anything that NumPy takes for a matrix."""
     if isinstance(X, Table):
         return X
-    places: Any
+    row_ids: Any
     records = isinstance(X, list) and X and isinstance(X[0], dict)
     if records or type(X) is dict or (isinstance(X, np.ndarray) and X.dtype.names):
         X = pd.DataFrame(X)
     if isinstance(X, pd.DataFrame):
         if set(X.columns) == set(range(X.shape[1])) and not X.columns.is_monotonic_increasing:
             X = X.sort_index(axis=1)  # an array's columns, in another order
-        names, places = list(X.columns), X.index
+        names, row_ids = list(X.columns), X.index
         check_width(len(names))
         few_alike = len(X) < THREADED_ROWS and set(X.dtypes) in ({np.dtype("f")}, {np.dtype("d")})
         arrays = list(X.to_numpy().T) if few_alike else [column.array for _, column in X.items()]
@@ -29,20 +29,20 @@ def as_table(X: Any) -> Table:
         frame = pa.table(X)
         names = frame.column_names
         arrays = frame.columns
-        places = pd.RangeIndex(len(frame))
+        row_ids = pd.RangeIndex(len(frame))
     else:
         matrix = _as_matrix(X)
         check_width(matrix.shape[1])
         names = list(range(matrix.shape[1]))
         arrays = list(matrix.T)
-        places = pd.RangeIndex(len(matrix))
+        row_ids = pd.RangeIndex(len(matrix))
     if not names:
         raise ValueError(
-            f"X has 0 feature(s) (shape=({len(places)}, 0)) while a minimum of 1 is required."
+            f"X has 0 feature(s) (shape=({len(row_ids)}, 0)) while a minimum of 1 is required."
         )
     named = names != list(range(len(names)))
     texts = [str(name) if named else f"x{name}" for name in names]
-    return Table(by_name(texts, arrays), places, named=named)
+    return Table(by_name(texts, arrays), row_ids, named=named)
 
 
 def _as_matrix(X: Any) -> Numbers:

@@ -74,7 +74,7 @@ class Parser:
         return values, replace(column, format=found)
 
     def schema(self, target: Numbers | None = None) -> Schema:
-        """`target` holds floats, or the classes' places as integers."""
+        """`target` holds floats, or the classes' indices as integers."""
         table = self.table
         kinds = {table.find(name): kind for name, kind in self.hints.kinds.items()}
         made = table.each(lambda name: self._column(name, kinds.get(name), target), table.columns)

@@ -2,7 +2,7 @@
 
 Rows are first gathered into groups that must stay on one side: the user's groups, stretches of
 time, or the copies of a row. scikit-learn's splitters see only the rows at hand, and these must
-also place those that are streamed past later.
+also position those that are streamed past later.
 """
 
 from dataclasses import dataclass
@@ -75,8 +75,8 @@ class Splitter:
         folds = _deal_groups(groups, rows.y, count, share, random)
         held = tied & (folds != NO_FOLD)
         by_key = pd.Series(folds[held], keys[held]).groupby(level=0).first()
-        by_place = pd.Series(folds, rows.table.places)[folds != NO_FOLD]
-        return Folds(folds, self, by_key, by_place)
+        by_row_id = pd.Series(folds, rows.table.row_ids)[folds != NO_FOLD]
+        return Folds(folds, self, by_key, by_row_id)
 
     def keys(self, rows: Rows, shuffler: np.random.Generator | None = None) -> Numbers:
         """Each row's time, or a hash of its group or its cells."""
@@ -116,7 +116,7 @@ class Folds(NamedTuple):
     """The fold of each row that was dealt, or NO_FOLD."""
     splitter: Splitter | None = None
     by_key: pd.Series = None
-    by_place: pd.Series = None
+    by_row_id: pd.Series = None
 
     def of(self, rows: Rows) -> Numbers:
         """Likewise for any rows of a table, if those that were dealt are a sample of it."""
@@ -124,7 +124,7 @@ class Folds(NamedTuple):
             return np.full(len(rows.y), NO_FOLD)
         if self.splitter.by == "time":
             return _step(self.by_key, self.splitter.keys(rows))
-        folds = self.by_place.reindex(rows.table.places, fill_value=NO_FOLD).to_numpy()
+        folds = self.by_row_id.reindex(rows.table.row_ids, fill_value=NO_FOLD).to_numpy()
         if len(self.by_key):
             tied = self.by_key.reindex(self.splitter.keys(rows), fill_value=NO_FOLD).to_numpy()
             folds = np.maximum(folds, tied)

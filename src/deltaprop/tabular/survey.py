@@ -94,12 +94,12 @@ def merged(surveys: Sequence[Survey]) -> Survey:
     return Survey(joined(alike), np.concatenate(draws), sum(rows))
 
 
-def survey(parts: Iterable[Table], target: str | None, source: int = 0) -> Survey:
+def survey(parts: Iterable[Table], target: str | None, fragment: int = 0) -> Survey:
     held, size = [], 0
     for number, part in enumerate(parts):
         if target is not None:
             part.find(target)  # a mistyped name should not wait for the last part
-        held.append(Survey.of(part, [number, source]))
+        held.append(Survey.of(part, [number, fragment]))
         size += _bytes_of(part)
         if size > MOST_BYTES:
             held = [merged([each.thinned(target) for each in held]).thinned(target)]

@@ -18,7 +18,7 @@ from deltaprop.tabular.words import fold, listing, quote
 
 MOST_COLUMNS = 20_000
 THREADED_ROWS = 10_000
-SOURCE_STRIDE = 10**12  # more rows than any one source has
+FRAGMENT_STRIDE = 10**12  # more rows than any one fragment has
 
 Result = TypeVar("Result")
 Cells: TypeAlias = Any
@@ -29,7 +29,7 @@ Cells: TypeAlias = Any
 class Table:
     columns: dict[str, Any]
     """Arrays of NumPy, pandas or Arrow. Each is converted when it is used, to save memory."""
-    places: Any
+    row_ids: Any
     """What messages call each row: a pandas index, or an array."""
     describe: Callable[[Any], str] = "row {}".format
     named: bool = True
@@ -38,7 +38,7 @@ class Table:
     """The columns that were a frame's index when it was saved."""
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.row_ids)
 
     def cells(self, name: str) -> Cells:
         return as_cells(self.columns[name])
@@ -47,20 +47,20 @@ class Table:
         return as_text(self.cells(name)[row : row + 1])[0].as_py() or ""
 
     def where(self, row: int) -> str:
-        return self.describe(self.places[row])
+        return self.describe(self.row_ids[row])
 
     def take(self, rows: Numbers | slice) -> "Table":
         def part(array: Any) -> Any:
             return array[rows] if isinstance(rows, slice) else array.take(rows)
 
         columns = {name: part(column) for name, column in self.columns.items()}
-        return replace(self, columns=columns, places=part(self.places))
+        return replace(self, columns=columns, row_ids=part(self.row_ids))
 
-    def from_source(self, number: int, describe: Callable[[int, int], str]) -> "Table":
-        """As a part of one of several files or partitions, with places that no other one has.
-        `describe` takes a row's own place, and the source's number."""
-        places = self.places + number * SOURCE_STRIDE
-        return replace(self, places=places, describe=partial(_describe_in_source, describe))
+    def in_fragment(self, number: int, describe: Callable[[int, int], str]) -> "Table":
+        """As a part of a fragment (one of several files or partitions), with ids of its own.
+        `describe` takes a row's own id, and the fragment's number."""
+        row_ids = self.row_ids + number * FRAGMENT_STRIDE
+        return replace(self, row_ids=row_ids, describe=partial(_describe_in_fragment, describe))
 
     def without_rows(self, marked: Numbers) -> "Table":
         return self.take(np.flatnonzero(~marked)) if marked.any() else self
@@ -122,8 +122,8 @@ def some_rows(count: int, most: int) -> Numbers:
     return np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False))
 
 
-def _describe_in_source(describe: Callable[[int, int], str], place: int) -> str:
-    return describe(place % SOURCE_STRIDE, place // SOURCE_STRIDE)
+def _describe_in_fragment(describe: Callable[[int, int], str], row_id: int) -> str:
+    return describe(row_id % FRAGMENT_STRIDE, row_id // FRAGMENT_STRIDE)
 
 
 def joined(parts: Sequence[Table]) -> Table:
@@ -138,7 +138,7 @@ def joined(parts: Sequence[Table]) -> Table:
                 pa.table([as_text(t[0]).cast(pa.large_string())], [name]) for t in tables
             )
         columns[name] = whole[0]
-    return replace(parts[0], columns=columns, places=np.concatenate([p.places for p in parts]))
+    return replace(parts[0], columns=columns, row_ids=np.concatenate([p.row_ids for p in parts]))
 
 
 def check_width(columns: int) -> None:

@@ -49,33 +49,33 @@ def declared_missing(labels: Numbers, hints: Hints) -> Numbers:
     return np.asarray(blanked(texts, markers).is_null())
 
 
-def places_among(classes: Numbers, y: Numbers, hints: Hints) -> tuple[Numbers, Numbers]:
-    """Each row's place among known classes, or −1; and whether it has a label at all.
+def class_indices(classes: Numbers, y: Numbers, hints: Hints) -> tuple[Numbers, Numbers]:
+    """Each row's index among known classes, or −1; and whether it has a label at all.
 
     A label that is no class as it stands may be one in another case, or a number held as text.
     """
     codes, distinct = pd.factorize(y)
-    exact = {label: place for place, label in enumerate(pd.Index(classes, object))}
-    alike = {key(str(label)): place for label, place in exact.items()}
-    alike = {SYNONYMS.get(own, own): place for own, place in alike.items()} | alike
+    exact = {label: position for position, label in enumerate(pd.Index(classes, object))}
+    alike = {key(str(label)): position for label, position in exact.items()}
+    alike = {SYNONYMS.get(own, own): position for own, position in alike.items()} | alike
 
-    def place_of(label: Any) -> int:
+    def index_of(label: Any) -> int:
         text = str(label).strip()
         return exact.get(label, exact.get(text, alike.get(key(text), -1)))
 
     labels = pd.Index(distinct, object)
-    places = np.array(list(map(place_of, labels)), np.int64)
-    absent = np.array([fold(str(label)) in MISSING for label in labels], bool) & (places < 0)
+    positions = np.array(list(map(index_of, labels)), np.int64)
+    absent = np.array([fold(str(label)) in MISSING for label in labels], bool) & (positions < 0)
     absent |= declared_missing(distinct, hints)
-    return np.append(places, -1)[codes], np.append(~absent, False)[codes]
+    return np.append(positions, -1)[codes], np.append(~absent, False)[codes]
 
 
 def read_truth(
     rows: Rows, classes: Numbers | None, hints: Hints, column: Column = ANY_NUMBER
 ) -> tuple[Numbers, Numbers]:
-    """Each row's place among the classes, or without classes its value; and whether it has one."""
+    """Each row's index among the classes, or without classes its value; and whether it has one."""
     if classes is not None:
-        return places_among(classes, rows.y, hints)
+        return class_indices(classes, rows.y, hints)
     values = read_values(rows, hints, column)[0]
     return values, ~np.isnan(values)
 

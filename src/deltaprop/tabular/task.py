@@ -14,7 +14,7 @@ from deltaprop.tabular.words import quote
 
 class Task(NamedTuple):
     rows: Rows
-    """Those that can be learned from, with classes' places or values for `y`."""
+    """Those that can be learned from, with classes' indices or values for `y`."""
     unlabelled: int
     classes: Numbers | None
     target: Column  # if it is a number

@@ -44,7 +44,7 @@ class Texts(NamedTuple):
     """A column as its distinct texts, so that each is read once. They are in order of first use."""
 
     distinct: Any  # an Arrow array
-    codes: Numbers  # each row's place in it
+    codes: Numbers  # each row's position in it
 
     def counts(self) -> Numbers:
         return np.bincount(self.codes, minlength=len(self.distinct))

@@ -1,4 +1,4 @@
-"""Users' text: compared as people mean it, and quoted in messages."""
+"""Users' names and cells: folded to be compared, and quoted in messages."""
 
 import re
 import unicodedata

@@ -54,10 +54,10 @@ def read_delimited(text: TextIO, options: Options) -> Iterator[Table]:
                 rest = io.StringIO(following)
                 cut = cutter.carefully(block, chain(rest, text))
                 following = rest.read()
-            columns, places, done = cut
+            columns, row_ids, done = cut
             block = following
             yield _without_blank_rows(
-                Table(by_name(names, columns), places, "line {}".format, named)
+                Table(by_name(names, columns), row_ids, "line {}".format, named)
             )
 
 
@@ -161,7 +161,7 @@ class _Cutter:
             return None
         if '"' in block and (block.count('"') % 2 or f'{self.separator} "' in block):
             return None
-        names = [str(place) for place in range(self.width)]
+        names = [str(position) for position in range(self.width)]
         with suppress(pa.ArrowInvalid):
             cells = arrow_csv.read_csv(
                 pa.BufferReader(data),

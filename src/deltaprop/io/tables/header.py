@@ -46,8 +46,8 @@ def usual_width(records: list[Record]) -> int:
     return max(counts, key=lambda width: width * counts[width])
 
 
-def unnamed(place: int) -> str:
-    return f"column {place + 1}"
+def unnamed(position: int) -> str:
+    return f"column {position + 1}"
 
 
 def find_header(records: list[Record], options: Options, row_names: bool = False) -> Header:
@@ -65,7 +65,7 @@ def find_header(records: list[Record], options: Options, row_names: bool = False
         raise ValueError(f"Line {options.header} is blank, so it cannot be the header.")
     if options.header is not None:
         start, named = 0, options.header > 0
-    elif (found := _place_of(options.expected, records, width)) is not None:
+    elif (found := _position_of(options.expected, records, width)) is not None:
         start, named = found, True
     else:
         start, named = _start(records, width, options.headless)
@@ -77,7 +77,7 @@ def find_header(records: list[Record], options: Options, row_names: bool = False
         log.info(
             f"Line {line} is data, not a header: the columns are {quote(unnamed(0))} and so on."
         )
-        return Header([unnamed(place) for place in range(width)], False, line - 1)
+        return Header([unnamed(position) for position in range(width)], False, line - 1)
     rows = [record.cells for record in records[start + 1 :] if len(record.cells) == width]
     if options.header is None:
         _refuse_second_header(records, start, width)
@@ -124,12 +124,12 @@ def _refuse_second_header(records: list[Record], start: int, width: int) -> None
             )
 
 
-def _place_of(names: Sequence[str], records: list[Record], width: int) -> int | None:
+def _position_of(names: Sequence[str], records: list[Record], width: int) -> int | None:
     """The first record that has all these names, and is full enough to be a header."""
     wanted = set(map(fold, names))
-    for place, record in enumerate(records if wanted else ()):
+    for position, record in enumerate(records if wanted else ()):
         if wanted <= set(map(fold, record.cells)) and 2 * record.filled() > width:
-            return place
+            return position
     return None
 
 
@@ -146,7 +146,7 @@ def _names(header: Record, rows: list[list[str]], width: int, row_names: bool) -
             "Check the separator (--separator), and that cells which contain it are in quotes. "
             "If the header is on another line, give that with --header."
         )
-    return [" ".join(cell.split()) or unnamed(place) for place, cell in enumerate(cells)]
+    return [" ".join(cell.split()) or unnamed(position) for position, cell in enumerate(cells)]
 
 
 def _start(records: list[Record], width: int, headless: bool) -> tuple[int, bool]:

@@ -52,12 +52,12 @@ def _excel_size(sheet: bytes, lengths: list[int]) -> tuple[int, str]:
     lines = sheet.split(b"row>") if FAR_CELL.search(sheet) else []
     rows = (row[: row.rfind(b"c>") + 1] for row in lines)  # to the last filled cell
     ends = (CELL.match(row, row.rfind(b" r=")) for row in rows)
-    places = [end.groups() for end in ends if end] or [(b"A", b"0")]
-    last = max((len(column), column) for column, _ in places)[1].decode()
-    width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(last[::-1]))
-    height = max(int(row) for _, row in places)
+    corners = [end.groups() for end in ends if end] or [(b"A", b"0")]
+    last = max((len(column), column) for column, _ in corners)[1].decode()
+    width = sum((ord(letter) - 64) * 26**power for power, letter in enumerate(last[::-1]))
+    height = max(int(row) for _, row in corners)
     shared = re.findall(rb't="s"[^>]*>\s*<[\w:]+>(\d+)', sheet) if max([0, *lengths]) > 500 else ()
-    text = sum(lengths[int(place) % len(lengths)] for place in shared)
+    text = sum(lengths[int(index) % len(lengths)] for index in shared)
     what = f"has cells as far as column {last}, row {height}" if lines else "repeats long texts"
     return CELL_BYTES * width * height + text, what
 

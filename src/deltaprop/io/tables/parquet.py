@@ -40,9 +40,9 @@ def read_parquet(file: Any, path: Path) -> Iterator[Table]:
         for part in _of_bounded_size(pa.table(batch)):
             columns = [part[name].cast(schema.field(name).type) for name in names]
             columns += [pa.repeat(pa.scalar(key, pa.string()), len(part)) for key in keys.values()]
-            places = np.arange(done + 1, (done := done + len(part)) + 1)
+            row_ids = np.arange(done + 1, (done := done + len(part)) + 1)
             index = tuple(name for name in names if name in stored)
-            yield Table(by_name([*names, *keys], columns), places, index=index)
+            yield Table(by_name([*names, *keys], columns), row_ids, index=index)
 
 
 def _partition_keys(path: Path) -> Iterator[tuple[str, str | None]]:

@@ -52,7 +52,7 @@ def read_one_of(paths: Sequence[Path], number: int, options: Options) -> Iterato
         return
     try:
         for part in _read_file(paths[number], options):
-            yield part.from_source(number, partial(_describe, paths))
+            yield part.in_fragment(number, partial(_describe, paths))
     except ValueError as error:
         message = str(error).replace("with --skip", "of every file with --skip")
         raise ValueError(f"In {paths[number]}: {message}") from None
@@ -68,7 +68,7 @@ def _read_file(path: Path, options: Options) -> Iterator[Table]:
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
         try:
             for whole in read_any(file, path, options):
-                if len(part := whole.without_rows(options.skipped(np.asarray(whole.places)))):
+                if len(part := whole.without_rows(options.skipped(np.asarray(whole.row_ids)))):
                     yield from [last] if last else []
                     last = part
         except UnicodeDecodeError as error:

@@ -68,8 +68,8 @@ def _parse_json(text: str, line: int) -> Any:
         ) from None
 
 
-def _as_table(records: dict[int, Any], names: list[str], place: str) -> Table:
-    """`names` are columns even if no record has them. {"a": {"b": 1}} has the column a.b."""
+def _as_table(records: dict[int, Any], names: list[str], word: str) -> Table:
+    """`names` are columns even if no record has them, and `word` is what a row is called."""
     if not all(isinstance(record, dict) for record in records.values()):
         raise ValueError("JSON is read only as an object on each line, or one list of objects.")
     rows = list(map(_flat, records.values()))
@@ -80,10 +80,11 @@ def _as_table(records: dict[int, Any], names: list[str], place: str) -> Table:
     columns = [
         as_cells(pd.Series([row.get(n) for row in rows], dtype=object).values) for n in names
     ]
-    return Table(by_name(names, columns), np.array(list(records)), f"{place} {{}}".format)
+    return Table(by_name(names, columns), np.array(list(records)), f"{word} {{}}".format)
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    """{"a": {"b": 1}} has the column a.b."""
     if dict not in map(type, record.values()):
         return record
     return dict(pd.json_normalize(record).iloc[0])
@@ -104,8 +105,8 @@ def _read_arff(text: TextIO, options: Options) -> Iterator[Table]:
     except (arff.ArffException, ValueError, LookupError) as error:
         raise ValueError(f"This ARFF file cannot be read: {error}") from None
     columns = {}
-    for place, (name, kind) in enumerate(found["attributes"]):
-        cells = [row[place] for row in found["data"]]
+    for position, (name, kind) in enumerate(found["attributes"]):
+        cells = [row[position] for row in found["data"]]
         if isinstance(kind, list):
             columns[name] = pa.DictionaryArray.from_arrays(pa.array(cells, pa.int32()), kind)
         else:

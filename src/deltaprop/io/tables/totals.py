@@ -32,7 +32,7 @@ def refuse_totals(table: Table) -> None:
         if labelled or (may_add_up and any(_is_sum(table, name) for name in numeric)):
             raise ValueError(
                 f"The table's {table.where(row)} seems to hold totals. Delete it, or leave it out "
-                f"with --skip {table.places[row]}. If it is data, move it among the others."
+                f"with --skip {table.row_ids[row]}. If it is data, move it among the others."
             )
 
 

@@ -52,7 +52,7 @@ def _cells(workbook: Any, options: Options) -> tuple[int, list[list[Any]]]:
     names = workbook.sheet_names
     shown = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if options.sheet is not None:
-        numbered = {str(place): name for place, name in enumerate(names, start=1)}
+        numbered = {str(position): name for position, name in enumerate(names, start=1)}
         known = numbered | {name.casefold(): name for name in names}
         chosen = known.get(options.sheet.casefold())
         if chosen is None:

@@ -103,7 +103,7 @@ def distinct_rows(examples: Examples) -> tuple[Numbers, Numbers] | None:
         assert some.targets is not None
         cells = np.column_stack([some.inputs, some.targets.astype(np.float32)])
         whole_rows = cells.view(f"V{cells[0].nbytes}").ravel()
-        _, first, places = np.unique(whole_rows, return_index=True, return_inverse=True)
+        _, first, positions = np.unique(whole_rows, return_index=True, return_inverse=True)
         if len(first) > FEW_ROWS:
             return None
-    return first, np.bincount(places, examples.weights).astype(np.float64)
+    return first, np.bincount(positions, examples.weights).astype(np.float64)

@@ -43,7 +43,9 @@ class Preparation(NamedTuple):
     folds: Folds = NONE_HELD
 
     def usable(self, rows: Rows) -> tuple[Rows, int]:
-        return usable(rows, self.model.classes, self.model.spelling, self.model.settings.hints())
+        return usable(
+            rows, self.model.classes, self.model.target_column, self.model.settings.hints()
+        )
 
     def weighed(self, rows: Rows) -> Rows:
         if self.class_factors is None:
@@ -96,11 +98,11 @@ def task_for(settings: Settings, rows: Rows, classify: bool, earlier: TableModel
         raise ValueError(f"Learning takes 2 rows or more, but X has {len(rows.y)} sample(s).")
     if earlier is None:
         return Task.of(rows, classify, settings.hints(rows.table))
-    rows, unlabelled = usable(rows, earlier.classes, earlier.spelling, settings.hints())
+    rows, unlabelled = usable(rows, earlier.classes, earlier.target_column, settings.hints())
     if not len(rows.y):
         raise ValueError("No row has a target: y holds nothing but NaN or blanks.")
     rows = rows._replace(table=earlier.aligned(rows.table))
-    return Task(rows, unlabelled, earlier.classes, earlier.spelling, earlier.encoder.columns)
+    return Task(rows, unlabelled, earlier.classes, earlier.target_column, earlier.encoder.columns)
 
 
 class Fit:

@@ -23,13 +23,13 @@ class Member(Callback):
         self.recipe = recipe
         self.fold = fold  # whose rows it does not learn from
         self.seed = int(random.integers(2**62))
-        self.learner = Trainer(live, recipe.optimizer)
+        self.trainer = Trainer(live, recipe.optimizer)
         self.converged = False
         self.average, self.best = recipe.model(), recipe.model()
         self.each_epoch = bool(recipe.averaging)
 
     def start_from(self, model: Model) -> None:
-        self.learner.model.parameters.flat[:] = model.parameters.flat
+        self.trainer.model.parameters.flat[:] = model.parameters.flat
 
     def learn(self, examples: Examples, passes: int, threads: int) -> None:
         if not self.converged:
@@ -37,19 +37,19 @@ class Member(Callback):
                 self.recipe.batch_size, shuffle=True, seed=self.seed, threads=threads
             )
             target = self.recipe.target_error
-            history = training.train(self.learner, examples, method, passes, [self], target)
+            history = training.train(self.trainer, examples, method, passes, [self], target)
             self.converged = history.converged
         if self.converged:  # and these are the weights that did
             self._blend(1)
 
     def after(self, history: History) -> None:
-        self._blend(1 / (1 + self.recipe.averaging * (self.learner.epochs - 1)))
+        self._blend(1 / (1 + self.recipe.averaging * (self.trainer.epochs - 1)))
 
     def combine(self, copies: Sequence["Member"]) -> None:
         """Become the mean of copies of this member that have learned apart."""
-        own, first = self.learner, copies[0].learner
+        own, first = self.trainer, copies[0].trainer
         every = [
-            (m.learner.model.parameters, m.learner.state, m.average.parameters)
+            (m.trainer.model.parameters, m.trainer.state, m.average.parameters)
             for m in (self, *copies)
         ]
         for planes, *theirs in zip(*every, strict=True):
@@ -63,9 +63,9 @@ class Member(Callback):
         self.best.parameters.flat[:] = self.average.parameters.flat
 
     def models(self) -> dict[str, Model]:
-        return {"live": self.learner.model, "average": self.average, "best": self.best}
+        return {"live": self.trainer.model, "average": self.average, "best": self.best}
 
     def _blend(self, share: float) -> None:
         average = self.average.parameters.flat
         average *= 1 - share
-        average += share * self.learner.model.parameters.flat
+        average += share * self.trainer.model.parameters.flat

@@ -41,7 +41,7 @@ class TableModel:
     target_name: str | None
     classes: Numbers | None
     scale: Scale | None
-    spelling: Column  # of a target that is a number
+    target_column: Column  # if the target is a number
     networks: list[Network] = field(default_factory=list)
     curves: Curves = field(default_factory=Curves)
     unlabelled: int = 0  # rows that were left out for want of a target
@@ -58,7 +58,7 @@ class TableModel:
         return self.encoder.encode(self.aligned(table), self.settings.hints(), training)
 
     def targets(self, truth: Numbers) -> Numbers:
-        """Classes' places, or values, as the networks take them."""
+        """Classes' indices, or values, as the networks take them."""
         if self.scale is None:
             return truth
         return self.scale.standardise(truth).astype(np.float32).reshape(-1, 1)

@@ -38,14 +38,14 @@ class Run:
         self.members, self.folds, self._baseline = members, folds, baseline
         self._known = subset(course.parts[0].without(members[0].fold), slice(COMPARED_ROWS))
         self.turns = 0  # each takes the members once through one part
-        self._readers = [Predictor(member.average) for member in self.members]
+        self._predictors = [Predictor(member.average) for member in self.members]
 
     def finished(self) -> bool:
         epochs, errors = self.curves.epochs, self.curves.validation_errors
         turns_in_an_epoch = self.course.turns_in_an_epoch
         if self.curves.converged or self.turns >= self.recipe.epochs * turns_in_an_epoch:
             return True
-        steps = self.members[0].learner.steps
+        steps = self.members[0].trainer.steps
         if not errors or steps < EARLIEST_STOP or self.recipe.target_error > -math.inf:
             return False
         best = epochs[np.argmin(errors)]
@@ -57,7 +57,7 @@ class Run:
         left = self.recipe.epochs * course.turns_in_an_epoch - self.turns
         passes = max(min(1 + self.turns // 8, PART_ROWS // course.parts.rows, left), 1)
         course.teach(self.members, self.turns, passes if course.turns_in_an_epoch == 1 else 1)
-        self.turns = max(member.learner.epochs for member in self.members)
+        self.turns = max(member.trainer.epochs for member in self.members)
         curves.epochs.append(self.turns / course.turns_in_an_epoch)
         curves.errors.append(self._error(0, self._known))
         curves.converged = all(member.converged for member in self.members)
@@ -79,7 +79,7 @@ class Run:
         return models
 
     def _error(self, rank: int, examples: Examples) -> float:
-        reader, loss = self._readers[rank], self.recipe.loss
+        reader, loss = self._predictors[rank], self.recipe.loss
         outputs = _outputs(reader, examples)
         if isinstance(loss, CrossEntropy):
             misses = np.clip(

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from deltaprop.cpu import Examples
-from deltaprop.reports.scores import Score, Scorer, surprises
-from deltaprop.reports.shuffling import Shuffler, work_for_a_row
-from deltaprop.reports.subjects import Cases, Subject, as_subject
+from deltaprop.inspection.fitted import Cases, FittedModel, as_fitted
+from deltaprop.inspection.metrics import Score, Scorer, log_losses
+from deltaprop.inspection.shuffling import Shuffler, work_for_a_row
 from deltaprop.rules.activations import Activation, slopes
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.frames import as_table
@@ -29,22 +29,22 @@ class Health(NamedTuple):
     saturated: float
 
 
-class Trial:
-    def __init__(self, subject: Subject, cases: Cases) -> None:
+class Evaluation:
+    def __init__(self, fitted: FittedModel, cases: Cases) -> None:
         if not len(cases.truth):
             raise ValueError("No row has a target, so there is nothing to show.")
-        self.subject = subject
+        self.fitted = fitted
         self.cases = cases
-        self.answers = subject.answers(cases.inputs)
+        self.answers = fitted.answers(cases.inputs)
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any) -> Self:
-        subject = as_subject(model)
-        return cls(subject, sampled_cases(subject, X, y))
+        fitted = as_fitted(model)
+        return cls(fitted, sampled_cases(fitted, X, y))
 
     @cached_property
     def score(self) -> Score:
-        return Scorer(self.subject).add(self.cases, self.answers).score()
+        return Scorer(self.fitted).add(self.cases, self.answers).score()
 
     def some(self, count: int) -> Cases:
         """Rows at random, of classes that the model knows."""
@@ -57,28 +57,30 @@ class Trial:
     @cached_property
     def importance(self) -> dict[str, float]:
         """For each column, from the highest: the rise in log loss or RMSE when it is shuffled."""
-        subject = self.subject
-        work = len(subject.networks) * work_for_a_row(subject.network) * len(subject.places)
+        fitted = self.fitted
+        work = len(fitted.networks) * work_for_a_row(fitted.network) * len(fitted.inputs_by_column)
         affordable = int(SHUFFLING_WORK / work)  # rows
         inputs, truth, _ = self.some(min(max(affordable, 50), MOST_SHUFFLED))
         repeats = max(min(FEWEST_SHUFFLED // len(truth), affordable // len(truth)), 1)
         inputs = np.repeat(inputs, repeats, axis=0)
         truth = np.repeat(truth, repeats, axis=0)
         order = np.random.default_rng(0).permutation(len(truth))
-        shufflers = [Shuffler(network, inputs, order) for network in subject.networks]
+        shufflers = [Shuffler(network, inputs, order) for network in fitted.networks]
 
-        def loss(places: list[int]) -> float:
-            return _loss(subject.combine([each.outputs(places) for each in shufflers]), truth)
+        def loss(positions: list[int]) -> float:
+            return _loss(fitted.combine([each.outputs(positions) for each in shufflers]), truth)
 
         usual = loss([])
-        rises = {name: loss(places) - usual for name, places in subject.places.items()}
+        rises = {
+            name: loss(positions) - usual for name, positions in fitted.inputs_by_column.items()
+        }
         return dict(sorted(rises.items(), key=lambda item: -item[1]))
 
     @cached_property
     def health(self) -> list[Health]:
         inputs, truth, _ = self.some(PROBED_ROWS)
-        network, reader = self.subject.network, self.subject.network.predictor
-        targets = self.subject.targets(truth)
+        network, reader = self.fitted.network, self.fitted.network.predictor
+        targets = self.fitted.targets(truth)
         targets = np.ascontiguousarray(targets, network.dtype if targets.ndim == 2 else np.int64)
         gradients = reader.derivatives(Examples(inputs, targets)).weights
         below, found = reader.outputs(inputs, 0), []
@@ -105,21 +107,21 @@ def _health(rule: Activation, sums: Numbers, outputs: Numbers, gradients: Number
     )
 
 
-def most_rows(subject: Subject, table: Table) -> int:
-    return min(MOST_ROWS, MOST_CELLS // max(len(table.columns), subject.output_units))
+def most_rows(fitted: FittedModel, table: Table) -> int:
+    return min(MOST_ROWS, MOST_CELLS // max(len(table.columns), fitted.output_units))
 
 
-def sampled_cases(subject: Subject, X: Any, y: Any) -> Cases:
-    """Of all the rows, or of as many as a trial takes."""
+def sampled_cases(fitted: FittedModel, X: Any, y: Any) -> Cases:
+    """Of all the rows, or of as many as an evaluation takes."""
     table = as_table(X.toarray() if hasattr(X, "toarray") else X)
-    most = most_rows(subject, table)
+    most = most_rows(fitted, table)
     if len(table) > most and len(y) == len(table):
         rows = some_rows(len(table), most)
         table, y = table.take(rows), np.asanyarray(y)[rows]
-    return subject.cases(table, y)
+    return fitted.cases(table, y)
 
 
 def _loss(answers: Numbers, truth: Numbers) -> float:
     if truth.ndim == 2:
         return float(np.sqrt(np.mean(np.square(answers - truth))))
-    return float(surprises(answers, truth).mean())
+    return float(log_losses(answers, truth).mean())

@@ -109,7 +109,7 @@ def test_cross_validation_through_joblib(client):
 
 
 def test_the_example(client, capsys):
-    runpy.run_path(Path(__file__).parents[1] / "examples/cluster.py")["main"](client)
+    runpy.run_path(Path(__file__).parents[2] / "examples/cluster.py")["main"](client)
     assert "R² is 0.9" in capsys.readouterr().out
 
 

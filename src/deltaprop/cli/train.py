@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from deltaprop import storage
+from deltaprop.cli.application import say
 from deltaprop.cli.holdout import Split, how_chosen
-from deltaprop.cli.inspection import describe
+from deltaprop.cli.inspect import describe
 from deltaprop.cli.options import Learning, Reading, parse_kinds
-from deltaprop.cli.plumbing import say
 from deltaprop.cli.sources import open_source
 from deltaprop.cli.target import read_target
+from deltaprop.inspection.evaluation import Evaluation, most_rows
+from deltaprop.inspection.fitted import Cases, FittedTable
 from deltaprop.io.tables.paths import expand
-from deltaprop.reports.subjects import Cases, TableSubject
-from deltaprop.reports.trial import Trial, most_rows
 from deltaprop.storage.checkpoint import Checkpoint
 from deltaprop.support.terminal import printable
 from deltaprop.support.writing import check_writable, is_stream
@@ -84,7 +84,7 @@ class Job:
         for checkpoint in checkpoints:
             checkpoint.remove()
         say(f"Saved {self.output}")
-        self._score(TableSubject(scored), held if len(held.y) else task.rows, chosen)
+        self._score(FittedTable(scored), held if len(held.y) else task.rows, chosen)
 
     def _settings(self) -> Settings:
         given = self.learning.parameters() | self.reading.of_cells()
@@ -136,20 +136,22 @@ class Job:
             say(f"Starting afresh. To carry on from {path}, give its command again with --resume.")
         return checkpoint
 
-    def _score(self, subject: TableSubject, rows: Rows, chosen: str) -> None:
+    def _score(self, fitted: FittedTable, rows: Rows, chosen: str) -> None:
         """`chosen` says how the rows were held out, if they were."""
         which = f"held out from training{chosen}"
         if not chosen:
             which = "that it learned from (none was held out)"
-        some = rows.take(some_rows(len(rows.y), most_rows(subject, rows.table)))
-        truth = some.y[:, np.newaxis] if subject.classes is None else some.y
-        trial = Trial(subject, Cases(subject.model.encode(some.table, training=True), truth))
-        print(printable(trial.score.sentence(which)))
+        some = rows.take(some_rows(len(rows.y), most_rows(fitted, rows.table)))
+        truth = some.y[:, np.newaxis] if fitted.classes is None else some.y
+        evaluation = Evaluation(
+            fitted, Cases(fitted.model.encode(some.table, training=True), truth)
+        )
+        print(printable(evaluation.score.sentence(which)))
         if self.report:
-            from deltaprop.page import write_report
+            from deltaprop.inspection.report import write_report
 
             about = f"of {self.file.name}, {which}"
-            write_report(trial, self.report, about, len(rows.y), held_out=bool(chosen))
+            write_report(evaluation, self.report, about, len(rows.y), held_out=bool(chosen))
             say(f"Wrote {self.report}")
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from plotly import graph_objects as go
 from plotly.subplots import make_subplots
 
-from deltaprop.figures.style import BLUES, GUIDE, Figure, as_text, styled, ticks
+from deltaprop.inspection.evaluation import Evaluation
+from deltaprop.inspection.figures.style import BLUES, GUIDE, Figure, as_text, styled, ticks
 from deltaprop.network.diagram import INK, POSITIVE
-from deltaprop.reports.trial import Trial
 
 MOST_CLASSES, MOST_NUMBERED = 26, 12  # in a confusion matrix
 MOST_DOTS, MOST_BARS, BINS = 2_500, 20, 10
@@ -17,43 +17,43 @@ MOST_DOTS, MOST_BARS, BINS = 2_500, 20, 10
 
 def confusion(model: Any, X: Any, y: Any) -> Figure:
     """Actual against predicted classes. Of very many, those with the most mistakes."""
-    return draw_confusion(_classifying(Trial.of(model, X, y)))
+    return draw_confusion(_classifying(Evaluation.of(model, X, y)))
 
 
 def calibration(model: Any, X: Any, y: Any) -> Figure:
     """How often a class comes true, against the probability that it was given."""
-    return draw_calibration(_classifying(Trial.of(model, X, y)))
+    return draw_calibration(_classifying(Evaluation.of(model, X, y)))
 
 
 def residuals(model: Any, X: Any, y: Any) -> Figure:
     """Predicted against actual values, and the misses against the prediction."""
-    trial = Trial.of(model, X, y)
-    if trial.subject.classes is not None:
+    evaluation = Evaluation.of(model, X, y)
+    if evaluation.fitted.classes is not None:
         raise ValueError(
             "This figure is for values. For classes, there are confusion and calibration."
         )
-    return draw_residuals(trial)
+    return draw_residuals(evaluation)
 
 
 def importance(model: Any, X: Any, y: Any) -> Figure:
     """How much worse the model gets when each original column is shuffled."""
-    return draw_importance(Trial.of(model, X, y))
+    return draw_importance(Evaluation.of(model, X, y))
 
 
-def draw_confusion(trial: Trial) -> Figure:
-    classes = np.asarray(trial.subject.classes)
-    truth = trial.cases.truth
-    guesses = trial.answers.argmax(axis=1)[truth >= 0]
+def draw_confusion(evaluation: Evaluation) -> Figure:
+    classes = np.asarray(evaluation.fitted.classes)
+    truth = evaluation.cases.truth
+    guesses = evaluation.answers.argmax(axis=1)[truth >= 0]
     truth = truth[truth >= 0]
     wrong = truth != guesses
     mistakes = np.bincount(np.append(truth[wrong], guesses[wrong]), minlength=len(classes))
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES])
     names = [as_text(label, 18) for label in classes[shown]]
-    places = np.full(len(classes), len(shown))
-    places[shown] = np.arange(len(shown))
+    positions = np.full(len(classes), len(shown))
+    positions[shown] = np.arange(len(shown))
     names += [f"the other {len(classes) - len(shown):,}"] * (len(shown) < len(classes))
     counts = np.zeros((len(names), len(names)), int)
-    np.add.at(counts, (places[truth], places[guesses]), 1)
+    np.add.at(counts, (positions[truth], positions[guesses]), 1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     numbered = len(names) <= MOST_NUMBERED
     hovers = [
@@ -88,10 +88,10 @@ def draw_confusion(trial: Trial) -> Figure:
     )
 
 
-def draw_calibration(trial: Trial) -> Figure:
-    classes = np.asarray(trial.subject.classes)
-    answers = trial.answers
-    truth = trial.cases.truth
+def draw_calibration(evaluation: Evaluation) -> Figure:
+    classes = np.asarray(evaluation.fitted.classes)
+    answers = evaluation.answers
+    truth = evaluation.cases.truth
     binary = len(classes) == 2
     picks = np.ones(len(truth), int) if binary else answers.argmax(axis=1)
     chances = answers[np.arange(len(truth)), picks]
@@ -118,9 +118,9 @@ def draw_calibration(trial: Trial) -> Figure:
     )
 
 
-def draw_residuals(trial: Trial) -> Figure:
-    truth = trial.cases.truth.ravel()
-    answers = trial.answers.ravel()
+def draw_residuals(evaluation: Evaluation) -> Figure:
+    truth = evaluation.cases.truth.ravel()
+    answers = evaluation.answers.ravel()
     some = np.random.default_rng(0).permutation(len(truth))[:MOST_DOTS]
     truth, answers = truth[some], answers[some]
     ends = [float(min(truth.min(), answers.min())), float(max(truth.max(), answers.max()))]
@@ -131,7 +131,7 @@ def draw_residuals(trial: Trial) -> Figure:
     }
     figure = make_subplots(1, 2, horizontal_spacing=0.11)
     label = "Predicted"
-    if len(some) < trial.cases.truth.size:
+    if len(some) < evaluation.cases.truth.size:
         label += f" ({len(some):,} rows at random)"
     panels = (("Actual", truth, ends), ("Miss: actual − predicted", truth - answers, [0, 0]))
     for column, (title, heights, guide) in enumerate(panels, start=1):
@@ -146,8 +146,8 @@ def draw_residuals(trial: Trial) -> Figure:
     return styled(figure.update_xaxes(title=label), 420, showlegend=False)
 
 
-def draw_importance(trial: Trial) -> Figure:
-    rises = dict(islice(trial.importance.items(), MOST_BARS))
+def draw_importance(evaluation: Evaluation) -> Figure:
+    rises = dict(islice(evaluation.importance.items(), MOST_BARS))
     names = [as_text(name) for name in rises]
     bars = go.Bar(
         x=list(rises.values()),
@@ -156,14 +156,14 @@ def draw_importance(trial: Trial) -> Figure:
         hoverinfo="x+text",
         marker_color=POSITIVE,
     )
-    title = f"Rise in {'RMSE' if trial.subject.classes is None else 'log loss'} when shuffled"
-    if len(rises) < len(trial.importance):
-        title += f" (the top {len(rises)} of {len(trial.importance):,} columns)"
+    title = f"Rise in {'RMSE' if evaluation.fitted.classes is None else 'log loss'} when shuffled"
+    if len(rises) < len(evaluation.importance):
+        title += f" (the top {len(rises)} of {len(evaluation.importance):,} columns)"
     axis = ticks(names) | {"autorange": "reversed", "ticksuffix": " ", "ticklabelstandoff": 8}
     return styled(go.Figure(bars), 90 + 24 * len(rises), xaxis_title=title, yaxis=axis, margin_t=10)
 
 
-def _classifying(trial: Trial) -> Trial:
-    if trial.subject.classes is None:
+def _classifying(evaluation: Evaluation) -> Evaluation:
+    if evaluation.fitted.classes is None:
         raise ValueError("This figure is for classes. For values, there is residuals.")
-    return trial
+    return evaluation

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltaprop.reports.scores import surprises
-from deltaprop.reports.subjects import TableSubject
-from deltaprop.reports.trial import Trial
+from deltaprop.inspection.evaluation import Evaluation
+from deltaprop.inspection.fitted import FittedTable
+from deltaprop.inspection.metrics import log_losses
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.counters import togetherness
 from deltaprop.tabular.words import listing
@@ -24,8 +24,8 @@ class Finding(NamedTuple):
     detail: str
 
 
-def diagnose(trial: Trial) -> Iterator[Finding]:
-    score = trial.score
+def diagnose(evaluation: Evaluation) -> Iterator[Finding]:
+    score = evaluation.score
     if score.unknown:
         yield Finding(
             "Unknown classes",
@@ -36,19 +36,23 @@ def diagnose(trial: Trial) -> Iterator[Finding]:
     if not score.baseline_error:
         yield Finding("Nothing to predict", "The target is the same in all of these rows.")
         return
-    if _overfits(trial):
+    if _overfits(evaluation):
         yield Finding(
             "Overfitting",
             "It does far better on the rows that it learned from than on others, so it has partly "
             "learned them by heart. More rows would help.",
         )
-    if not beats_baseline(trial):
+    if not beats_baseline(evaluation):
         yield Finding(
             "No better than the baseline",
             "Either the columns say little about the target, or training stalled. If the learning "
             "curve is flat from the start, try the default settings, or another rate.",
         )
-    if score.rows >= FEWEST_ROWS and len(trial.importance) > 1 and (names := _giveaways(trial)):
+    if (
+        score.rows >= FEWEST_ROWS
+        and len(evaluation.importance) > 1
+        and (names := _giveaways(evaluation))
+    ):
         yield Finding(
             "A column gives the target away",
             f"{listing(names, 3)} alone would predict it almost perfectly. If such a column is "
@@ -56,37 +60,39 @@ def diagnose(trial: Trial) -> Iterator[Finding]:
         )
 
 
-def beats_baseline(trial: Trial) -> bool:
+def beats_baseline(evaluation: Evaluation) -> bool:
     """For classes, by the probabilities: of a rare class they can be good, yet never pass ½."""
-    truth = trial.cases.truth
+    truth = evaluation.cases.truth
     if truth.ndim == 2:
-        return trial.score.gain > LEAST_GAIN
+        return evaluation.score.gain > LEAST_GAIN
     known = truth >= 0
     prior = -np.log(np.bincount(truth[known])[truth[known]] / known.sum())
-    lower = surprises(trial.answers[known], truth[known]).sum() < (1 - LEAST_GAIN) * prior.sum()
-    return bool(lower or trial.score.gain > 10 * LEAST_GAIN)
+    lower = (
+        log_losses(evaluation.answers[known], truth[known]).sum() < (1 - LEAST_GAIN) * prior.sum()
+    )
+    return bool(lower or evaluation.score.gain > 10 * LEAST_GAIN)
 
 
-def _overfits(trial: Trial) -> bool:
+def _overfits(evaluation: Evaluation) -> bool:
     """Only a table model keeps a record of its error on the rows that it learned from."""
-    if not isinstance(trial.subject, TableSubject):
+    if not isinstance(evaluation.fitted, FittedTable):
         return False
-    curves, scale = trial.subject.model.curves, trial.subject.model.scale
-    answers, truth = trial.answers, trial.cases.truth
+    curves, scale = evaluation.fitted.model.curves, evaluation.fitted.model.scale
+    answers, truth = evaluation.answers, evaluation.cases.truth
     if scale:
-        error, baseline = 1 - trial.score.gain, 1.0
+        error, baseline = 1 - evaluation.score.gain, 1.0
     else:
         shares = np.bincount(truth + 1) / len(truth)
-        squares = np.square(answers).sum(axis=1) - 2 * np.exp(-surprises(answers, truth)) + 1
+        squares = np.square(answers).sum(axis=1) - 2 * np.exp(-log_losses(answers, truth)) + 1
         error = float(squares.mean())
         baseline = float(1 - shares @ shares)
     unseen = curves.validation_errors[curves.best] if curves.validation_errors else error
     return bool(unseen - curves.errors[curves.best] > WIDEST_GAP * baseline)
 
 
-def _giveaways(trial: Trial) -> list[str]:
+def _giveaways(evaluation: Evaluation) -> list[str]:
     """Columns that, when the rows are sorted by them, put like targets side by side."""
-    inputs, truth, _ = trial.some(10_000)
+    inputs, truth, _ = evaluation.some(10_000)
     if truth.ndim == 2:
         truth = np.searchsorted(np.sort(truth[:, 0]), truth[:, 0]) * 1.0
 
@@ -96,7 +102,7 @@ def _giveaways(trial: Trial) -> list[str]:
         return float(1 - np.mean(np.diff(targets) ** 2) / (2 * targets.var() or np.inf))
 
     orders = (
-        (name, np.lexsort(inputs[:, trial.subject.places[name]].T[::-1]))
-        for name in islice(trial.importance, SUSPECTS if np.ptp(truth) else 0)
+        (name, np.lexsort(inputs[:, evaluation.fitted.inputs_by_column[name]].T[::-1]))
+        for name in islice(evaluation.importance, SUSPECTS if np.ptp(truth) else 0)
     )
     return [name for name, order in orders if alike(truth[order]) > GIVEAWAY]

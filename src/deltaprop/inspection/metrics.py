@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from deltaprop.reports.subjects import Cases, Subject
+from deltaprop.inspection.fitted import Cases, FittedModel
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.words import quote
 
@@ -52,22 +52,22 @@ class Score:
 class Scorer:
     """Takes rows part by part, and keeps only sums."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._subject, self._rows, self._unlabelled = subject, 0, 0
+    def __init__(self, fitted: FittedModel) -> None:
+        self._fitted, self._rows, self._unlabelled = fitted, 0, 0
         self._losses = 0.0
-        self._counts = np.zeros(1 if subject.classes is None else len(subject.classes) + 1, int)
+        self._counts = np.zeros(1 if fitted.classes is None else len(fitted.classes) + 1, int)
         self._origin: Numbers | None = None  # near the targets, so that their squares stay exact
-        self._errors = np.zeros(subject.outputs())
-        self._moments = np.zeros((2, subject.outputs()))
+        self._errors = np.zeros(fitted.outputs())
+        self._moments = np.zeros((2, fitted.outputs()))
 
     def add(self, cases: Cases, answers: Numbers | None = None) -> Self:
         truth = cases.truth
-        answers = self._subject.answers(cases.inputs) if answers is None else answers
+        answers = self._fitted.answers(cases.inputs) if answers is None else answers
         self._rows = self._rows + len(truth)
         self._unlabelled = self._unlabelled + cases.unlabelled
         if truth.ndim == 1:
             self._errors += np.count_nonzero(answers.argmax(axis=1) != truth)
-            self._losses += surprises(answers, truth).sum()
+            self._losses += log_losses(answers, truth).sum()
             self._counts += np.bincount(truth + 1, minlength=len(self._counts))
         elif len(truth):
             self._origin = truth[0] if self._origin is None else self._origin
@@ -76,7 +76,7 @@ class Scorer:
         return self
 
     def score(self) -> Score:
-        rows, classes = self._rows, self._subject.classes
+        rows, classes = self._rows, self._fitted.classes
         if not rows:
             raise ValueError("No row has a target, so there is nothing to score.")
         counts = rows, self._unlabelled, int(self._counts[0])
@@ -95,7 +95,7 @@ class Scorer:
         )
 
 
-def surprises(answers: Numbers, truth: Numbers) -> Numbers:
+def log_losses(answers: Numbers, truth: Numbers) -> Numbers:
     """−log of the probability that each row's class was given."""
     given = np.where(truth < 0, 0, answers[np.arange(len(truth)), truth])
     return np.asarray(-np.log(np.maximum(given, LEAST_PROBABILITY)))

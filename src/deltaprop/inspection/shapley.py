@@ -1,24 +1,26 @@
-"""Which columns pushed one prediction which way."""
+"""Each column's contribution to one prediction."""
 
 import numpy as np
 
-from deltaprop.reports.subjects import TableSubject
+from deltaprop.inspection.fitted import FittedTable
 from deltaprop.support.arrays import Numbers
 
 MOST_ORDERS, ROWS_TRIED, ROWS_AT_ONCE = 200, 20_000, 1_000
 
 
-def pushes(subject: TableSubject, inputs: Numbers, output: int) -> tuple[float, dict[str, float]]:
+def shapley_values(
+    fitted: FittedTable, inputs: Numbers, output: int
+) -> tuple[float, dict[str, float]]:
     """The answer for a typical row, and each column's share of the way from there to this row's.
 
     The typical row's cells are replaced by this row's one at a time, and each column gets the mean
     change that it made, over many orders: its Shapley value, estimated. They add up exactly.
     """
-    typical = subject.typical_inputs()
-    count = len(subject.places)
+    typical = fitted.typical_inputs()
+    count = len(fitted.inputs_by_column)
     owners = np.empty(len(typical), int)
-    for column, places in enumerate(subject.places.values()):
-        owners[places] = column
+    for column, positions in enumerate(fitted.inputs_by_column.values()):
+        owners[positions] = column
     random, shares = np.random.default_rng(0), []
     for _ in range(min(MOST_ORDERS, ROWS_TRIED // count + 1) // 2 + 1):
         turns = random.permutation(count)
@@ -27,7 +29,7 @@ def pushes(subject: TableSubject, inputs: Numbers, output: int) -> tuple[float, 
             mixed = (
                 np.where(turn[owners] < done[:, np.newaxis], inputs, typical) for done in stages
             )
-            answers = np.concatenate([subject.answers(rows)[:, output] for rows in mixed])
+            answers = np.concatenate([fitted.answers(rows)[:, output] for rows in mixed])
             shares.append(np.diff(answers)[turn])
-    means = dict(zip(subject.places, np.mean(shares, axis=0).tolist(), strict=True))
+    means = dict(zip(fitted.inputs_by_column, np.mean(shares, axis=0).tolist(), strict=True))
     return float(answers[0]), dict(sorted(means.items(), key=lambda item: -abs(item[1])))

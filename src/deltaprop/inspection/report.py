@@ -8,12 +8,12 @@ import jinja2
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from deltaprop.figures import learning, quality, structure
+from deltaprop.inspection.diagnosis import beats_baseline, diagnose
+from deltaprop.inspection.evaluation import Evaluation
+from deltaprop.inspection.figures import learning, quality, structure
+from deltaprop.inspection.fitted import FittedTable
+from deltaprop.inspection.metrics import Score, figure
 from deltaprop.network.history import History
-from deltaprop.reports.diagnosis import beats_baseline, diagnose
-from deltaprop.reports.scores import Score, figure
-from deltaprop.reports.subjects import TableSubject
-from deltaprop.reports.trial import Trial
 from deltaprop.support.writing import Location, atomically
 from deltaprop.tabular.words import quote
 
@@ -21,7 +21,7 @@ MOST_LISTED = 300  # columns
 
 
 def write_report(
-    trial: Trial,
+    evaluation: Evaluation,
     path: Location,
     which_rows: str,
     rows: int,
@@ -29,22 +29,22 @@ def write_report(
     history: History | None = None,
 ) -> None:
     """`rows` is how many there were before any sampling. A `Network` keeps no `history` itself."""
-    subject, score = trial.subject, trial.score
-    columns = subject.model.encoder.columns if isinstance(subject, TableSubject) else {}
+    fitted, score = evaluation.fitted, evaluation.score
+    columns = fitted.model.encoder.columns if isinstance(fitted, FittedTable) else {}
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    page = environment.from_string((files(__package__) / "template.html").read_text("utf-8"))
+    page = environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
     text = page.render(
-        target=subject.target_name,
-        headline=_headline(trial),
+        target=fitted.target_name,
+        headline=_headline(evaluation),
         sentence=score.sentence(which_rows),
         held_out=held_out,
-        has_curves=isinstance(subject, TableSubject),
+        has_curves=isinstance(fitted, FittedTable),
         sampled_from=f"{rows:,}" if score.rows + score.unlabelled < rows else None,
         unlabelled=score.unlabelled,
         tiles=_tiles(score) | {"Rows scored": f"{score.rows:,}"},
-        findings=list(diagnose(trial)),
-        figures=_figures(trial, history),
-        members=len(subject.networks),
+        findings=list(diagnose(evaluation)),
+        figures=_figures(evaluation, history),
+        members=len(fitted.networks),
         columns=list(columns.items()),
         most_listed=MOST_LISTED,
         plotly=Markup(get_plotlyjs()),
@@ -67,11 +67,11 @@ def _tiles(score: Score) -> dict[str, str]:
     }
 
 
-def _headline(trial: Trial) -> str:
-    score = trial.score
+def _headline(evaluation: Evaluation) -> str:
+    score = evaluation.score
     if not score.baseline_error:
         return "The target does not vary in these rows."
-    if score.gain <= 0.005 and score.commonest is not None and beats_baseline(trial):
+    if score.gain <= 0.005 and score.commonest is not None and beats_baseline(evaluation):
         return "It is right no more often than guessing, but its probabilities tell the rows apart."
     if score.gain <= 0.005:
         guess = "the mean" if score.commonest is None else quote(score.commonest)
@@ -88,14 +88,17 @@ def _share(share: float) -> str:
     return f"{share:.0%}" if share < 0.95 or share == 1 else f"{min(share, 0.999):.1%}"
 
 
-def _figures(trial: Trial, history: History | None) -> dict[str, list[Any]]:
+def _figures(evaluation: Evaluation, history: History | None) -> dict[str, list[Any]]:
     """By the section that they go in."""
-    drawn = {"importance": [quality.draw_importance(trial)]}
-    if trial.subject.classes is None:
-        drawn["values"] = [quality.draw_residuals(trial)]
+    drawn = {"importance": [quality.draw_importance(evaluation)]}
+    if evaluation.fitted.classes is None:
+        drawn["values"] = [quality.draw_residuals(evaluation)]
     else:
-        drawn["classes"] = [quality.draw_confusion(trial), quality.draw_calibration(trial)]
-    if record := history or trial.subject.record:
+        drawn["classes"] = [
+            quality.draw_confusion(evaluation),
+            quality.draw_calibration(evaluation),
+        ]
+    if record := history or evaluation.fitted.record:
         drawn["learning"] = [learning.learning_curves(record)]
-    drawn["inside"] = [structure.draw_network(trial.subject), structure.draw_health(trial)]
+    drawn["inside"] = [structure.draw_network(evaluation.fitted), structure.draw_health(evaluation)]
     return {name: [json.loads(each.to_json()) for each in some] for name, some in drawn.items()}

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import deltaprop as dp
-from deltaprop.reports import trial
+from deltaprop.inspection import evaluation
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 HOSTILE = '</script><img src="x.png" onerror="x">'
@@ -67,7 +67,7 @@ def test_names_and_labels_stay_text(cli, browser, customers):
 
 
 def test_a_large_file_is_sampled_and_says_so(cli, browser, customers, table_models, monkeypatch):
-    monkeypatch.setattr(trial, "MOST_ROWS", 200)
+    monkeypatch.setattr(evaluation, "MOST_ROWS", 200)
     dp.save(table_models[1], "model")
     customers.to_csv("customers.csv", index=False)
     cli("report", "model", "customers.csv", "-o", "page.html")

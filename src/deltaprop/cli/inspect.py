@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from deltaprop.cli.application import aligned
 from deltaprop.cli.options import Reading, parse_kinds
-from deltaprop.cli.plumbing import aligned
 from deltaprop.cli.target import read_target
 from deltaprop.io.tables.paths import expand
 from deltaprop.io.tables.reading import survey_files

@@ -33,23 +33,23 @@ class Shuffler:
             self._units, self._weights = units, network.weights[0]
             self._sums = units @ self._weights + network.biases[0]
 
-    def outputs(self, places: list[int]) -> Numbers:
-        """With the inputs at `places` in the shuffled order."""
+    def outputs(self, positions: list[int]) -> Numbers:
+        """With the inputs at `positions` in the shuffled order."""
         if self._upper is None:
-            kept = self._inputs[:, places]
-            self._inputs[:, places] = kept[self._order]
+            kept = self._inputs[:, positions]
+            self._inputs[:, positions] = kept[self._order]
             outputs = self._network.predict(self._inputs)
-            self._inputs[:, places] = kept
+            self._inputs[:, positions] = kept
             return outputs
-        units = [unit for place in places for unit in self._units_of(place)]
+        units = [unit for position in positions for unit in self._units_of(position)]
         values = self._units[:, units]
         changes = np.dot(values[self._order] - values, self._weights[units])
         return self._upper.predict(self._sums + changes)
 
-    def _units_of(self, place: int) -> range:
+    def _units_of(self, position: int) -> range:
         plain = self._network.model.plain_inputs()
-        first = place if place < plain else plain + WIDTH * (place - plain)
-        return range(first, first + (1 if place < plain else WIDTH))
+        first = position if position < plain else plain + WIDTH * (position - plain)
+        return range(first, first + (1 if position < plain else WIDTH))
 
 
 def _from_first_sums(network: Network) -> Network:

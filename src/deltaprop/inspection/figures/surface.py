@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from plotly.subplots import make_subplots
 
-from deltaprop.figures.style import COLOURS, Figure, styled
+from deltaprop.inspection.figures.style import COLOURS, Figure, styled
 from deltaprop.network import Network, checks, diagram, require_network
 from deltaprop.network.diagram import INK
 from deltaprop.rules.optimizers import SGD, Optimizer
@@ -79,7 +79,7 @@ def _add_path(figure: Figure, path: Numbers, optimizer: Optimizer, number: int) 
     figure.add_scatter(**look, marker_size=6, marker_symbol=number, legendrank=number, **FLAT)
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     is_bias: bool
     layer: int
     index_in_layer: tuple[int, ...]
@@ -97,15 +97,15 @@ class _Plane:
         most = max(int(SURFACE_WORK / net.model.parameters.flat.size), 50)
         rows = np.random.default_rng(0).permutation(examples.size())[:most]
         self._examples = examples._replace(rows=rows)
-        self._places, self.names = zip(*map(self._locate, weights), strict=True)
+        self._locations, self.names = zip(*map(self._locate, weights), strict=True)
         if len(set(self.names)) < 2:
             raise ValueError("Choose two different weights.")
         self._arrays = net.weights, net.biases
         self._start = self._pick(self._arrays)
 
     def error(self, point: Sequence[float] | Numbers) -> float:
-        for place, value in zip(self._places, point, strict=True):
-            place.array(*self._arrays)[place.index_in_layer] = value
+        for location, value in zip(self._locations, point, strict=True):
+            location.array(*self._arrays)[location.index_in_layer] = value
         return self._net.predictor.error(self._examples)
 
     def descend(self, optimizer: Optimizer, steps: int) -> Numbers:
@@ -113,7 +113,7 @@ class _Plane:
         point = self._start
         state = (np.zeros(2),) * optimizer.state_size
         path = [(*point, self.error(point))]
-        decays = np.array([not place.is_bias for place in self._places])
+        decays = np.array([not location.is_bias for location in self._locations])
         for step in range(steps):
             descent = -self._pick(self._net.predictor.derivatives(self._examples)[1:3])
             rate = optimizer.rate * (optimizer.schedule(step) if optimizer.schedule else 1)
@@ -125,9 +125,9 @@ class _Plane:
         return np.array(path)
 
     def _pick(self, arrays: Sequence[Sequence[Numbers]]) -> Numbers:
-        return np.array([p.array(*arrays)[p.index_in_layer] for p in self._places], float)
+        return np.array([p.array(*arrays)[p.index_in_layer] for p in self._locations], float)
 
-    def _locate(self, weight: Weight) -> tuple[_Place, str]:
+    def _locate(self, weight: Weight) -> tuple[_Location, str]:
         model = self._net.model
         try:
             layer, source, unit = weight
@@ -140,6 +140,6 @@ class _Plane:
             raise ValueError(f"The connection {weight} is absent.")
         sink = diagram.unit_name(model, layer + 1, unit)
         if source is None:
-            return _Place(True, layer, (unit,)), f"Bias of {sink}"
+            return _Location(True, layer, (unit,)), f"Bias of {sink}"
         name = f"Weight {diagram.unit_name(model, layer, source)} → {sink}"
-        return _Place(False, layer, (source, unit)), name
+        return _Location(False, layer, (source, unit)), name

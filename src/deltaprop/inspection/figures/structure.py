@@ -7,13 +7,13 @@ import numpy as np
 from plotly import graph_objects as go
 from plotly.subplots import make_subplots
 
-from deltaprop.figures.style import GREY, SIGNED, Figure, as_text, styled, ticks
 from deltaprop.graph.model import Model
+from deltaprop.inspection.evaluation import Evaluation
+from deltaprop.inspection.figures.style import GREY, SIGNED, Figure, as_text, styled, ticks
+from deltaprop.inspection.fitted import FittedModel, as_fitted
 from deltaprop.network import diagram
 from deltaprop.network.diagram import INK, NEGATIVE, POSITIVE
 from deltaprop.network.steps import Step
-from deltaprop.reports.subjects import Subject, as_subject
-from deltaprop.reports.trial import Trial
 from deltaprop.support.arrays import Numbers
 
 STRENGTHS = 6  # of line
@@ -26,21 +26,23 @@ def network(
 
     Of a wide layer, only the units with the largest of those, or the largest weights, are drawn.
     """
-    subject = as_subject(model)
+    fitted = as_fitted(model)
     if step is None:
-        return draw_network(subject)
-    if step.model.sizes != subject.network.sizes:
+        return draw_network(fitted)
+    if step.model.sizes != fitted.network.sizes:
         raise ValueError("That step was taken by a network of another shape.")
-    return draw_network(subject, step.by_layer(colour), "δ" if colour == "delta" else "y")
+    return draw_network(fitted, step.by_layer(colour), "δ" if colour == "delta" else "y")
 
 
-def draw_network(subject: Subject, values: list[Numbers] | None = None, symbol: str = "") -> Figure:
+def draw_network(
+    fitted: FittedModel, values: list[Numbers] | None = None, symbol: str = ""
+) -> Figure:
     """`symbol` is what the units' `values` are called."""
-    model, figure = subject.network.model, go.Figure()
+    model, figure = fitted.network.model, go.Figure()
     nodes, links, captions = diagram.draw(model, values)
     _add_links(figure, model, links)
-    classes = [] if subject.classes is None or model.sizes[-1] == 1 else list(subject.classes)
-    ends = {0: subject.unit_names(), len(captions) - 1: classes}
+    classes = [] if fitted.classes is None or model.sizes[-1] == 1 else list(fitted.classes)
+    ends = {0: fitted.unit_names(), len(captions) - 1: classes}
     labels = [as_text(ends[n.layer][n.unit], 24) if ends.get(n.layer) else "" for n in nodes]
     figure.add_scatter(
         x=[node.layer for node in nodes],
@@ -102,11 +104,11 @@ def _add_links(figure: Figure, model: Model, links: list[diagram.Link]) -> None:
 
 def layer_health(model: Any, X: Any, y: Any) -> Figure:
     """For each layer, the size of its weights' gradient, and its dead and saturated units."""
-    return draw_health(Trial.of(model, X, y))
+    return draw_health(Evaluation.of(model, X, y))
 
 
-def draw_health(trial: Trial) -> Figure:
-    model, health = trial.subject.network.model, trial.health
+def draw_health(evaluation: Evaluation) -> Figure:
+    model, health = evaluation.fitted.network.model, evaluation.health
     names = [diagram.layer_name(model, layer + 1) for layer in range(len(health))]
     figure = make_subplots(1, 2, horizontal_spacing=0.12)
     sizes = [layer.gradient for layer in health]

@@ -11,10 +11,10 @@ from sklearn.metrics import confusion_matrix
 
 import deltaprop as dp
 from deltaprop import figures
-from deltaprop.reports.diagnosis import diagnose
-from deltaprop.reports.pushes import pushes
-from deltaprop.reports.subjects import as_subject
-from deltaprop.reports.trial import Trial
+from deltaprop.inspection.diagnosis import diagnose
+from deltaprop.inspection.evaluation import Evaluation
+from deltaprop.inspection.fitted import as_fitted
+from deltaprop.inspection.shapley import shapley_values
 from deltaprop.tabular.frames import as_table
 
 
@@ -134,19 +134,19 @@ def test_the_figures_of_quality(table_models):
 def test_each_output_counts_alike_in_the_score(blobs):
     X, Y = blobs[0], blobs[0][:, :3] * [1, 100, 0.01]
     mlp = dp.MLPRegressor(max_iter=20, random_state=0).fit(X, Y)
-    assert Trial.of(mlp, X, Y).score.gain == pytest.approx(mlp.score(X, Y))
+    assert Evaluation.of(mlp, X, Y).score.gain == pytest.approx(mlp.score(X, Y))
 
 
 def test_good_probabilities_of_a_rare_class_beat_the_baseline():
     X = np.random.default_rng(0).normal(size=(8000, 2))
     y = np.random.default_rng(1).random(8000) < 1 / (1 + np.exp(4 - X[:, 0]))
     model = dp.TableClassifier(0.1, random_state=0).fit(X[:4000], y[:4000])
-    assert not list(diagnose(Trial.of(model, X[4000:], y[4000:])))
+    assert not list(diagnose(Evaluation.of(model, X[4000:], y[4000:])))
 
 
-def test_pushes_add_up_and_point_the_right_way(table_models, customers):
+def test_shapley_values_add_up_and_point_the_right_way(table_models, customers):
     model, row = table_models[1], customers[:1].assign(city="Oslo", income=1000.0)
-    start, shares = pushes(subject := as_subject(model), subject.encode(as_table(row))[0], 0)
+    start, shares = shapley_values(fitted := as_fitted(model), fitted.encode(as_table(row))[0], 0)
     assert start + sum(shares.values()) == pytest.approx(model.predict(row)[0], rel=1e-5)
     assert shares["income"] < -15 and shares["city"] > 10 and abs(shares["member"]) < 1
 
@@ -163,4 +163,4 @@ def test_pushes_add_up_and_point_the_right_way(table_models, customers):
 def test_diagnoses(customers, columns, options, findings):
     model, new = dp.TableClassifier(0.1, random_state=0, **options), make_customers(seed=1)
     model.fit(customers[columns], customers.plan)
-    assert [finding.title for finding in diagnose(Trial.of(model, new, new.plan))] == findings
+    assert [finding.title for finding in diagnose(Evaluation.of(model, new, new.plan))] == findings

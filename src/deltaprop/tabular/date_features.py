@@ -1,4 +1,4 @@
-"""The sides of a date that a target may depend on, in arithmetic that exports can follow."""
+"""The features of a date that a target may depend on, in arithmetic that exports can follow."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from deltaprop.rules.rule import Real
 DAY = 86_400
 
 
-def calendar(seconds: Real) -> dict[str, Real]:
+def date_features(seconds: Real) -> dict[str, Real]:
     """Years begin in March here, so that the leap day comes last, and repeat every 400."""
 
     def whole(number: Real, divisor: int) -> Real:
@@ -27,5 +27,5 @@ def calendar(seconds: Real) -> dict[str, Real]:
     }
 
 
-def side_of(seconds: Real, side: str) -> Real:
-    return calendar(seconds)[side]
+def date_feature(seconds: Real, feature: str) -> Real:
+    return date_features(seconds)[feature]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from plotly import graph_objects as go
 
-from deltaprop.figures.style import GUIDE, Figure, styled
+from deltaprop.inspection.figures.style import GUIDE, Figure, styled
 from deltaprop.network.diagram import NEGATIVE, POSITIVE
 from deltaprop.network.history import History
 from deltaprop.tabular.ensemble.model import Curves

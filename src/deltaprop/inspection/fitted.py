@@ -26,23 +26,23 @@ class Cases(NamedTuple):
     """Rows that have a target."""
 
     inputs: Numbers
-    truth: Numbers  # each class's place, −1 for one that the model lacks; or [row, output]
+    truth: Numbers  # each class's index, −1 for one that the model lacks; or [row, output]
     unlabelled: int = 0  # how many others there were
 
     def take(self, rows: Numbers | slice) -> "Cases":
         return Cases(self.inputs[rows], self.truth[rows])
 
 
-class Subject(ABC):
+class FittedModel(ABC):
     networks: list[Network]
     output_units: int
     classes: Numbers | None
     names: list[str]  # of the columns that it was given
     named: bool
-    places: dict[str, list[int]]  # the inputs of each column that it uses
+    inputs_by_column: dict[str, list[int]]  # the inputs of each column that it uses
     hints: Hints
     target_name: str | None = None
-    spelling = ANY_NUMBER  # of the target
+    target_column = ANY_NUMBER  # of the target
     record: Any = None  # of its training, if it keeps one: what `learning_curves` takes
 
     @property
@@ -77,7 +77,7 @@ class Subject(ABC):
         known = np.ones(len(table), bool)
         for column in self._target_columns(y):
             rows = Rows.of(table, column)._replace(target_name=self.target_name)
-            truth, labelled = read_truth(rows, self.classes, self.hints, self.spelling)
+            truth, labelled = read_truth(rows, self.classes, self.hints, self.target_column)
             truths.append(truth)
             known &= labelled
         truth = np.column_stack(truths) if self.classes is None else truths[0]
@@ -94,27 +94,27 @@ class Subject(ABC):
         return columns
 
 
-def as_subject(model: Any, **hints: Any) -> Subject:
+def as_fitted(model: Any, **hints: Any) -> FittedModel:
     """The `hints` replace the model's own, but markers of missing values are added to those."""
     if isinstance(model := unwrapped(model), TableModel):
         if "missing" in hints:
             hints["missing"] = [*(model.settings.missing or ()), *hints["missing"]]
-        return TableSubject(replace(model, settings=replace(model.settings, **hints)))
+        return FittedTable(replace(model, settings=replace(model.settings, **hints)))
     if isinstance(model, Network) or hasattr(type(model), "network_"):
-        return PlainSubject(model, Hints(**hints))
+        return FittedNetwork(model, Hints(**hints))
     raise TypeError(f"This needs one of deltaprop's models, not a {type(model).__name__}.")
 
 
-class TableSubject(Subject):
+class FittedTable(FittedModel):
     def __init__(self, model: TableModel) -> None:
         self.model, self.record = model, model.curves
         self.networks, self.classes = model.networks, model.classes
         self.names = list(model.encoder.columns)
         self.named = model.encoder.named
-        self.places = model.encoder.places()
+        self.inputs_by_column = model.encoder.inputs_by_column()
         self.output_units = model.outputs()
         self.hints = model.settings.hints()
-        self.target_name, self.spelling = model.target_name, model.spelling
+        self.target_name, self.target_column = model.target_name, model.target_column
 
     def encode(self, table: Table) -> Numbers:
         return self.model.encode(table)
@@ -130,8 +130,8 @@ class TableSubject(Subject):
 
     def unit_names(self) -> list[str]:
         names: list[str] = []
-        for column, side, _, cells in self.model.encoder.inputs:
-            name = f"{column}, {side}" if side else column
+        for column, feature, _, cells in self.model.encoder.inputs:
+            name = f"{column}, {feature}" if feature else column
             names += [f"{name} ({n + 1})" for n in range(WIDTH)] if cells else [name]
         return names
 
@@ -142,7 +142,7 @@ class TableSubject(Subject):
         return np.where(flags, 0, [curve(np.array(np.nan)) for curve in curves]).astype(np.float32)
 
 
-class PlainSubject(Subject):
+class FittedNetwork(FittedModel):
     """A `Network` or an MLP estimator: its columns are numbers, and go in as they are."""
 
     def __init__(self, model: Any, hints: Hints) -> None:
@@ -154,7 +154,7 @@ class PlainSubject(Subject):
         self.named = hasattr(model, "feature_names_in_")
         numbered = (f"i{n + 1}" for n in range(network.model.inputs()))
         self.names = list(model.feature_names_in_ if self.named else numbered)
-        self.places = {name: [place] for place, name in enumerate(self.names)}
+        self.inputs_by_column = {name: [position] for position, name in enumerate(self.names)}
 
     def encode(self, table: Table) -> Numbers:
         names = list(map(table.find, self.names) if self.named and table.named else table.columns)

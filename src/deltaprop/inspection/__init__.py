@@ -1,0 +1,1 @@
+"""Looking into a fitted model: its metrics, explanations, diagnosis, figures and report."""

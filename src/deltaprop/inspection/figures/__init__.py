@@ -1,0 +1,1 @@
+"""Plotly figures. `deltaprop.figures` gathers the public ones."""
