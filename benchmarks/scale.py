@@ -81,7 +81,7 @@ def learning(model, fit, test):
         nonlocal began
         taken, now = timing.seconds(lambda: advance(run)), time.perf_counter()
         examples = Examples(inputs, test[1])
-        error = np.mean([run._error(rank, examples) for rank in range(len(run.members))])
+        error = np.mean([run.error(rank, examples) for rank in range(len(run.members))])
         record.append((now - began, error, taken))
         began += time.perf_counter() - now
 

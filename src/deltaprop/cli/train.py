@@ -17,6 +17,8 @@ from deltaprop.cli.target import read_target
 from deltaprop.inspection.evaluation import Evaluation, most_rows
 from deltaprop.inspection.fitted import Cases, FittedTable
 from deltaprop.io.tables.paths import expand
+from deltaprop.network.callbacks import Callback
+from deltaprop.network.history import History
 from deltaprop.storage.checkpoint import Checkpoint
 from deltaprop.support.terminal import printable
 from deltaprop.support.writing import check_writable, is_stream
@@ -31,7 +33,7 @@ from deltaprop.tabular.task import Task
 from deltaprop.tabular.words import quote
 
 SHOWN_COLUMNS = 60
-NEWS_SECONDS = 30  # between lines of progress, for a log
+LOG_SECONDS = 30
 
 
 @dataclass(kw_only=True)
@@ -104,19 +106,12 @@ class Job:
         shape = "-".join(map(str, recipe.sizes))
         networks = f"{recipe.members} networks" if recipe.members > 1 else "a network"
         say(f"Training {networks} of {shape} units until epoch {recipe.epochs:,} at most.")
-        began = news = time.monotonic()
-
-        def after_round() -> None:
-            nonlocal news
-            if not is_stream(self.output):
-                checkpoint.save_if_due()
-            if time.monotonic() > news + NEWS_SECONDS and not sys.stderr.isatty():
-                news = time.monotonic()
-                error = (run.curves.validation_errors or run.curves.errors)[-1]
-                say(f"Epoch {run.curves.epochs[-1]:.3g}: error {error:.4g}")
-
+        began, callbacks = (
+            time.monotonic(),
+            [_Log(run), *[checkpoint] * (not is_stream(self.output))],
+        )
         try:
-            model = fit.complete(after_round)
+            model = fit.complete(*callbacks)
         except KeyboardInterrupt:
             raise KeyboardInterrupt("To carry on, give the same command with --resume.") from None
         seconds = time.monotonic() - began
@@ -153,6 +148,19 @@ class Job:
             about = f"of {self.file.name}, {which}"
             write_report(evaluation, self.report, about, len(rows.y), held_out=bool(chosen))
             say(f"Wrote {self.report}")
+
+
+class _Log(Callback):
+    """A line of progress now and then, where there is no terminal to show a bar."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._due = run, time.monotonic() + LOG_SECONDS
+
+    def after(self, history: History) -> None:
+        if time.monotonic() > self._due and not sys.stderr.isatty():
+            self._due = time.monotonic() + LOG_SECONDS
+            error = (history.validation_errors or history.errors)[-1]
+            say(f"Epoch {self._run.curves.epochs[-1]:.3g}: error {error:.4g}")
 
 
 def _describe(task: Task, why: str) -> None:

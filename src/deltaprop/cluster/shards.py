@@ -1,7 +1,6 @@
-"""Encoded rows that lie on the workers, and the members' tour of them."""
+"""Encoded rows that lie on the workers, and the schedule by which the members visit them."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
@@ -12,8 +11,8 @@ import numpy as np
 from deltaprop.cluster import tasks
 from deltaprop.cluster.waiting import gather
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.ensemble.course import Course, Part, Parts
 from deltaprop.tabular.ensemble.member import Member
+from deltaprop.tabular.ensemble.parts import Part, Parts
 from deltaprop.tabular.ensemble.spill import Records
 
 
@@ -46,9 +45,6 @@ class Shards(Parts):
     def digest(self) -> str:
         return hashlib.sha256(repr((self.lanes, self._digests)).encode()).hexdigest()
 
-    def course(self, members: int, threads: int) -> Course:
-        return Tour(self, members, threads)
-
     def submit(self, indices: list[int], work: Callable[..., Any], *arguments: Any) -> Any:
         """Run `work` on some parts, where they lie."""
         positions = [divmod(index, len(self.futures)) for index in indices]
@@ -56,32 +52,21 @@ class Shards(Parts):
         task = partial(tasks.with_parts, self._records, cuts, work, arguments)
         return self.client.submit(task, [self.futures[shard] for _, shard in positions], pure=False)
 
+    def turns(self, members: int) -> tuple[int, int]:
+        """The members go round the lanes in groups. A round is as long as on one machine."""
+        groups, in_a_lane = min(members, self.lanes), len(self) // self.lanes
+        return in_a_lane * groups, min(groups, in_a_lane)
 
-class Tour(Course):
-    """The members go round the workers in groups."""
-
-    def __init__(self, parts: Shards, members: int, threads: int) -> None:
-        super().__init__(parts, threads)
-        self._shards = parts
-        self._groups = min(members, parts.lanes)
-        self._in_a_lane = len(parts) // parts.lanes
-        self._stay = min(self._groups, self._in_a_lane)  # parts, so a round is as long as ever
-        self.turns_in_an_epoch = self._in_a_lane * self._groups
-
-    def teach(self, members: list[Member], turn: int, passes: int) -> None:
-        shards, stay, groups = self._shards, self._stay, self._groups
+    def train(self, members: list[Member], turn: int, passes: int, threads: int) -> None:
+        groups, in_a_lane = min(len(members), self.lanes), len(self) // self.lanes
+        stay = self.turns(len(members))[1]
         lap, stage = divmod(turn // stay, groups)
-        visits = []
-        for lane in range(shards.lanes):
-            ranks = range((lane + stage) % groups, len(members), groups)
-            parts = [(lap * stay + n) % self._in_a_lane * shards.lanes + lane for n in range(stay)]
-            guests = [members[rank] for rank in ranks]
-            future = shards.submit(parts, tasks.teach, guests, passes, tasks.VERSION)
-            visits.append((ranks, future))
-        copies = defaultdict(list)
-        results = gather(shards.client, [future for _, future in visits])
-        for (ranks, _), taught in zip(visits, results, strict=True):
-            for rank, member in zip(ranks, taught, strict=True):
-                copies[rank].append(member)
+        ranks = [range((lane + stage) % groups, len(members), groups) for lane in range(self.lanes)]
+        futures = []
+        for lane, own in enumerate(ranks):
+            parts = [(lap * stay + n) % in_a_lane * self.lanes + lane for n in range(stay)]
+            group = [members[rank] for rank in own]
+            futures.append(self.submit(parts, tasks.train, group, passes, tasks.VERSION))
+        trained = list(zip(ranks, gather(self.client, futures), strict=True))
         for rank, member in enumerate(members):
-            member.combine(copies[rank])
+            member.combine([group[own.index(rank)] for own, group in trained if rank in own])

@@ -13,9 +13,9 @@ import pyarrow as pa
 from distributed import get_worker
 
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.ensemble.course import Part, teach_each
 from deltaprop.tabular.ensemble.fit import Preparation
 from deltaprop.tabular.ensemble.member import Member
+from deltaprop.tabular.ensemble.parts import Part, train_each
 from deltaprop.tabular.ensemble.spill import Records
 from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.survey import Survey, merged, survey
@@ -93,12 +93,12 @@ def with_parts(
     return work([records.unpack(s[cut]) for s, cut in zip(shards, cuts, strict=True)], *arguments)
 
 
-def teach(parts: list[Part], members: list[Member], passes: int, ours: str) -> list[Member]:
+def train(parts: list[Part], members: list[Member], passes: int, ours: str) -> list[Member]:
     worker = get_worker()
     require_same_version(worker.address, VERSION, ours)
     members = copy.deepcopy(members)  # Dask may run a task again
     for part in parts:
-        teach_each(members, part, passes, worker.state.nthreads)
+        train_each(members, part, passes, worker.state.nthreads)
     return members
 
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from deltaprop.documents import Document, ModelFileError
 from deltaprop.documents.values import Packer, Unpacker
+from deltaprop.network.callbacks import Callback
 from deltaprop.network.document import fill, pack_trainer, unpack_trainer
+from deltaprop.network.history import History
 from deltaprop.storage import container
 from deltaprop.support.writing import content_of
 from deltaprop.tabular.ensemble.model import Curves
@@ -20,14 +22,14 @@ SHORTEST_WAIT = 1.0  # seconds between checkpoints
 SPACING = 50  # and they take at most one part in so many of the time
 
 
-class Checkpoint:
+class Checkpoint(Callback):
     def __init__(self, path: Path, run: Run) -> None:
         self.path = path
         self._run = run
         self._due = time.monotonic() + SHORTEST_WAIT
         plan = repr((run.recipe, [member.seed for member in run.members]))
         self._marks = {
-            "data": run.course.parts.digest(),
+            "data": run.parts.digest(),
             "options": hashlib.sha256(plan.encode()).hexdigest(),
         }
         self._began = time.monotonic()
@@ -48,11 +50,11 @@ class Checkpoint:
             if not self.is_ahead() and content_of(self.path) == "checkpoint":
                 self.path.unlink()
 
-    def save_if_due(self) -> None:
+    def after(self, history: History) -> None:
         began = time.monotonic()
         run = self._run
         packer = Packer()
-        if began < self._due or run.finished() or self.is_ahead():
+        if began < self._due or run.is_finished() or self.is_ahead():
             return
         members = []
         for rank, member in enumerate(run.members):
@@ -61,7 +63,7 @@ class Checkpoint:
             for role, model in member.models().items():
                 for name, part in model.parameters.parts().items():
                     packer.tensors[f"{rank}.{role}.{name}"] = part
-        curves = packer.pack_each(vars(run.curves))
+        curves = packer.pack_each(run.curves.stored())
         state: Document = {"turns": run.turns, "seconds": self._seconds()}
         state |= {"curves": curves, "members": members}
         try:
@@ -86,9 +88,8 @@ class Checkpoint:
                 saved, live = document["members"][rank], member.trainer.model
                 member.trainer = unpack_trainer(saved["trainer"], live, unpacker, f"{rank}.state.")
                 member.converged = saved["converged"]
-            run.turns = document["turns"]
             self._began -= document["seconds"]
-            run.curves = Curves(**unpacker.unpack_each(document["curves"]))
+            run.curves = Curves.of(**unpacker.unpack_each(document["curves"]))
 
     def _seconds(self) -> float:
         return time.monotonic() - self._began

@@ -33,7 +33,7 @@ def pack_table_model(model: TableModel, packer: Packer) -> Document:
         "unlabelled": model.unlabelled,
         "encoder": _pack_encoder(model.encoder),
         "networks": [network.pack(packer, f"member.{n}.") for n, network in members],
-        "curves": packer.pack_each(vars(model.curves)),
+        "curves": packer.pack_each(model.curves.stored()),
     }
 
 
@@ -49,7 +49,7 @@ def unpack_table_model(document: Document, unpacker: Unpacker) -> TableModel:
         None if scale is None else _scale(**unpacker.unpack_each(scale)),
         _column(**document["target_column"]),
         [Network.unpack(each, unpacker, f"member.{n}.") for n, each in members],
-        Curves(**unpacker.unpack_each(document["curves"])),
+        Curves.of(**unpacker.unpack_each(document["curves"])),
         whole_number("unlabelled", document["unlabelled"], least=0),
     )
     require(model.target_column.kind == "number", "the target's column is not of numbers")

@@ -1,4 +1,4 @@
-"""What a table's rows are to teach: the target, and the schema of the columns beside it."""
+"""What is to be learned from a table: the target, and the schema of the columns beside it."""
 
 from typing import NamedTuple
 
@@ -25,10 +25,23 @@ class Task(NamedTuple):
         """`rows` are all, or a sample with every class."""
         classes = targets.find_classes(rows.y, hints) if classify else None
         target = ANY_NUMBER if classify else targets.read_values(rows, hints)[1]
+        return cls.with_target(rows, hints, classes, target)
+
+    @classmethod
+    def with_target(
+        cls,
+        rows: Rows,
+        hints: Hints,
+        classes: Numbers | None,
+        target: Column,
+        schema: Schema | None = None,
+    ) -> "Task":
         rows, unlabelled = usable(rows, classes, target, hints)
         if not len(rows.y):
             raise ValueError("No row has a target: y holds nothing but NaN or blanks.")
-        return cls(rows, unlabelled, classes, target, Parser(rows.table, hints).schema(rows.y))
+        return cls(
+            rows, unlabelled, classes, target, schema or Parser(rows.table, hints).schema(rows.y)
+        )
 
 
 def usable(rows: Rows, classes: Numbers | None, target: Column, hints: Hints) -> tuple[Rows, int]:

@@ -7,18 +7,17 @@ from typing import IO, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from deltaprop import cpu
 from deltaprop.cpu import Examples
 from deltaprop.network import Network
-from deltaprop.network.progress import ProgressBar
+from deltaprop.network.callbacks import Callback
 from deltaprop.rules.losses import CrossEntropy, Loss, SquaredError
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.warning import warn
 from deltaprop.tabular.encoder import Encoder
 from deltaprop.tabular.ensemble import regression
-from deltaprop.tabular.ensemble.course import InMemory, Part, Parts, distinct_rows, subset
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.model import TableModel
+from deltaprop.tabular.ensemble.parts import InMemory, Part, Parts, distinct_rows, subset
 from deltaprop.tabular.ensemble.recipe import LARGEST_FOLD, fold_share, member_count, plan
 from deltaprop.tabular.ensemble.run import Run
 from deltaprop.tabular.ensemble.settings import Settings
@@ -98,11 +97,9 @@ def task_for(settings: Settings, rows: Rows, classify: bool, earlier: TableModel
         raise ValueError(f"Learning takes 2 rows or more, but X has {len(rows.y)} sample(s).")
     if earlier is None:
         return Task.of(rows, classify, settings.hints(rows.table))
-    rows, unlabelled = usable(rows, earlier.classes, earlier.target_column, settings.hints())
-    if not len(rows.y):
-        raise ValueError("No row has a target: y holds nothing but NaN or blanks.")
     rows = rows._replace(table=earlier.aligned(rows.table))
-    return Task(rows, unlabelled, earlier.classes, earlier.target_column, earlier.encoder.columns)
+    known = earlier.classes, earlier.target_column, earlier.encoder.columns
+    return Task.with_target(rows, settings.hints(), *known)
 
 
 class Fit:
@@ -128,64 +125,56 @@ class Fit:
         rows = task.rows.where(holdout.marks == NO_FOLD)
         loss = _loss(settings, task, earlier)
         factors = _class_factors(settings.class_weight, task.classes, rows)
-        self.model = _untrained(settings, task, rows, loss, earlier)
-        preparation = Preparation(self.model, loss, factors, holdout)
+        model = _untrained(settings, task, rows, loss, earlier)
+        preparation = Preparation(model, loss, factors, holdout)
         examples = preparation.examples(rows := preparation.weighed(rows))
-        count, textbook = member_count(settings), bool(settings.textbook())
-        holds_back = not textbook and validation is None
-        if not (source or textbook) and (few := distinct_rows(examples)):
+        holds_back = not settings.textbook() and validation is None
+        if not (source or settings.textbook()) and (few := distinct_rows(examples)):
             holds_back &= len(rows.y) <= 3 * len(few[0])  # or else they are learned by heart
             rows, examples = rows.take(few[0]), subset(examples, few[0])._replace(weights=few[1])
 
-        folds = Folds(np.full(len(rows.y), NO_FOLD))
+        count, folds = member_count(settings), Folds(np.full(len(rows.y), NO_FOLD))
         if holds_back and len(rows.y) >= FEWEST_ROWS:
             folds = splitter.folds(rows, count, fold_share(count, len(rows.y)), seed)
-        filled = np.unique(folds.marks[folds.marks != NO_FOLD]).tolist() or [None]
-        members_folds = [filled[rank % len(filled)] for rank in range(count)]
-        held = [np.flatnonzero(folds.marks == fold) for fold in members_folds if fold is not None]
-        judges = [subset(examples, some[some_rows(len(some), LARGEST_FOLD)]) for some in held]
+        members_folds, held = _members_folds(folds.marks, count, examples)
         if validation is not None:
-            judges = [_validation_examples(preparation, validation)] * count
+            held = [_validation_examples(preparation, validation)] * count
 
-        parts: Parts
+        parts: Parts = InMemory(Part(examples, folds.marks), seed, cut=not settings.textbook())
+        unlabelled = task.unlabelled
         if source:
             preparation = preparation._replace(folds=folds)
             parts, unlabelled = source.parts(preparation, Records.like(examples), seed)
-        else:
-            parts = InMemory(Part(examples, folds.marks), seed, cut=not textbook)
-            unlabelled = task.unlabelled
-        self.model = replace(self.model, unlabelled=unlabelled)
         if unlabelled:
             warn(f"Left out {unlabelled:,} row(s) with no target.")
 
-        recipe = plan(
-            settings, self.model.encoder, self.model.outputs(), parts.rows, loss, bool(judges)
-        )
+        recipe = plan(settings, model.encoder, model.outputs(), parts.rows, loss, bool(held))
         members = [Member(recipe, seed + rank, fold) for rank, fold in enumerate(members_folds)]
         if earlier:
             _start_from(earlier, members)
-        course = parts.course(count, settings.threads() or cpu.default_threads())
-        baseline = regression.baseline(loss, examples) if self.model.scale else 1.0
-        self.run = Run(recipe, course, members, judges, baseline)
+        baseline = regression.baseline(loss, examples) if model.scale else 1.0
+        self.model = replace(model, unlabelled=unlabelled)
+        self.run = Run(recipe, parts, members, held, baseline)
 
-    def complete(self, after_round: Callable[[], None] = lambda: None) -> TableModel:
+    def complete(self, *callbacks: Callback) -> TableModel:
         run, settings = self.run, self.model.settings
-        curves = run.curves
-        bar = ProgressBar(run.recipe.epochs, settings.verbose)
-        try:
-            while not run.finished():
-                run.advance()
-                after_round()
-                bar.show(curves.epochs[-1], curves.validation_errors or curves.errors)
-        finally:
-            bar.close()
-        networks = [Network.from_model(model) for model in run.models()]
-        model = replace(self.model, networks=networks, curves=curves)
+        networks = list(map(Network.from_model, run.train(callbacks, settings.verbose)))
+        model = replace(self.model, networks=networks, curves=run.curves)
         of_the_mean = isinstance(run.recipe.loss, regression.OF_THE_MEAN)
         if model.scale and of_the_mean and not settings.textbook():
-            weight, *totals = run.course.parts.total(partial(_totals, model)).tolist()
+            weight, *totals = run.parts.total(partial(_totals, model)).tolist()
             model = replace(model, scale=model.scale.levelled(*(each / weight for each in totals)))
         return model
+
+
+def _members_folds(
+    marks: Numbers, count: int, examples: Examples
+) -> tuple[list[Any], list[Examples]]:
+    """Each member's fold or None, and its examples. With few groups, members share a fold."""
+    filled = np.unique(marks[marks != NO_FOLD]).tolist() or [None]
+    folds = [filled[rank % len(filled)] for rank in range(count)]
+    held = [np.flatnonzero(marks == fold) for fold in folds if fold is not None]
+    return folds, [subset(examples, rows[some_rows(len(rows), LARGEST_FOLD)]) for rows in held]
 
 
 def _untrained(

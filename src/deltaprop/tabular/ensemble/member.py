@@ -31,13 +31,13 @@ class Member(Callback):
     def start_from(self, model: Model) -> None:
         self.trainer.model.parameters.flat[:] = model.parameters.flat
 
-    def learn(self, examples: Examples, passes: int, threads: int) -> None:
+    def train(self, examples: Examples, passes: int, threads: int) -> None:
         if not self.converged:
-            method = TrainingOptions(
+            options = TrainingOptions(
                 self.recipe.batch_size, shuffle=True, seed=self.seed, threads=threads
             )
             target = self.recipe.target_error
-            history = training.train(self.trainer, examples, method, passes, [self], target)
+            history = training.train(self.trainer, examples, options, passes, [self], target)
             self.converged = history.converged
         if self.converged:  # and these are the weights that did
             self._blend(1)
@@ -52,8 +52,8 @@ class Member(Callback):
             (m.trainer.model.parameters, m.trainer.state, m.average.parameters)
             for m in (self, *copies)
         ]
-        for planes, *theirs in zip(*every, strict=True):
-            planes.flat[:] = np.mean([each.flat for each in theirs], axis=0)
+        for own_buffer, *theirs in zip(*every, strict=True):
+            own_buffer.flat[:] = np.mean([each.flat for each in theirs], axis=0)
         own.steps = first.steps
         own.epochs = first.epochs
         own.first_error = first.first_error

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from deltaprop.network import Network
+from deltaprop.network.history import History
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.encoder import Encoder
 from deltaprop.tabular.ensemble.regression import Scale
@@ -17,19 +18,26 @@ from deltaprop.tabular.table import Table
 
 
 @dataclass
-class Curves:
-    """After each round. Errors are the mean squared ones of probabilities, or for a number the loss
-    as a share of that of the best constant answer."""
+class Curves(History):
+    """An ensemble's history, with an entry for each round.
+
+    `errors` are the first member's, on rows that it learns from, and `validation_errors` the
+    members' mean, each on its own fold. They are the mean squared errors of probabilities, or for a
+    number the loss as a share of a constant answer's.
+    """
 
     epochs: list[float] = field(default_factory=list)
-    errors: list[float] = field(default_factory=list)
-    """The first member's, on rows that it learns from."""
-    validation_errors: list[float] = field(default_factory=list)
-    """The members' mean, each on its own fold. Empty without folds."""
     best: int = -1
     """The round whose weights were kept."""
-    converged: bool = False
-    """Whether `target_error` was reached."""
+
+    @classmethod
+    def of(cls, converged: bool, **fields: Any) -> "Curves":
+        return cls(**fields, stopped_by="target_error" if converged else "epochs")
+
+    def stored(self) -> dict[str, Any]:
+        """What `of` takes."""
+        names = "epochs", "errors", "validation_errors", "best", "converged"
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """The defaults for a table, which depend on its size alone. docs/accuracy.md gives their worth."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from deltaprop import cpu
 from deltaprop.graph.embedding import WIDTH, Grid, Grids
 from deltaprop.graph.model import Model
 from deltaprop.network import building
@@ -38,6 +39,7 @@ class Recipe:
     target_error: float
     loss: Loss
     averaging: float
+    threads: int = field(repr=False)  # which do not change the result
 
     def model(self) -> Model:
         output = self.loss.links[0]() if self.loss.links else "linear"
@@ -85,6 +87,7 @@ def plan(
         target_error=-math.inf if settings.target_error is None else settings.target_error,
         loss=loss,
         averaging=0.0 if textbook else AVERAGING,
+        threads=settings.threads() or cpu.default_threads(),
     )
 
 

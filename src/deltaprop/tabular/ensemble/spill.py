@@ -10,7 +10,7 @@ import numpy as np
 
 from deltaprop.cpu import Examples
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.ensemble.course import PART_ROWS, Part, Parts
+from deltaprop.tabular.ensemble.parts import PART_ROWS, Part, Parts
 
 PART_BYTES = 2**25
 SHORTEST_WRITE, LARGEST_PILE = 2**16, 2**26  # bytes

@@ -1,4 +1,4 @@
-"""The rows that an ensemble learns from, cut into parts, and those that judge each member."""
+"""The rows that an ensemble learns from, cut into parts."""
 
 import hashlib
 import math
@@ -41,8 +41,12 @@ class Parts(Protocol):
     def total(self, measure: Callable[[Part], Numbers]) -> Numbers:
         return np.asarray(sum(measure(self[index]) for index in range(len(self))))
 
-    def course(self, members: int, threads: int) -> "Course":
-        return Course(self, threads)
+    def turns(self, members: int) -> tuple[int, int]:
+        """In an epoch, and in a round. A turn takes each member once through one part."""
+        return len(self), 1
+
+    def train(self, members: list[Member], turn: int, passes: int, threads: int) -> None:
+        train_each(members, self[turn % len(self)], passes, threads)
 
 
 class InMemory(Parts):
@@ -66,29 +70,14 @@ class InMemory(Parts):
         return digest.hexdigest()
 
 
-class Course:
-    def __init__(self, parts: Parts, threads: int) -> None:
-        self.parts = parts
-        self.threads = threads
-        self.turns_in_an_epoch = len(parts)
-
-    def teach(self, members: list[Member], turn: int, passes: int) -> None:
-        """Take each member through the part whose turn it is."""
-        teach_each(members, self.parts[turn % len(self.parts)], passes, self.threads)
-
-
-def teach_each(members: Sequence[Member], part: Part, passes: int, threads: int) -> None:
+def train_each(members: Sequence[Member], part: Part, passes: int, threads: int) -> None:
     """Members share nothing, so a thread for each beats several threads on one."""
 
-    def teach(member: Member) -> None:
-        member.learn(part.without(member.fold), passes, max(threads // len(members), 1))
+    def train(member: Member) -> None:
+        member.train(part.without(member.fold), passes, max(threads // len(members), 1))
 
-    if min(threads, len(members)) == 1:
-        for member in members:
-            teach(member)
-        return
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(teach, members))
+        list((map if min(threads, len(members)) == 1 else pool.map)(train, members))
 
 
 def subset(examples: Examples, rows: Numbers | slice) -> Examples:
