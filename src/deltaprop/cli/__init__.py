@@ -1,12 +1,21 @@
 """The `deltaprop` command. Each command imports what it needs, so that help is quick."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
 from deltaprop.cli.application import app, command
-from deltaprop.cli.options import File, Json, Kinds, Learning, ModelFile, OtherTarget, Reading
+from deltaprop.cli.options import (
+    File,
+    Json,
+    Kinds,
+    Learning,
+    ModelFile,
+    OtherTarget,
+    Reading,
+    Training,
+)
 
 __all__ = ["app"]
 
@@ -14,28 +23,8 @@ __all__ = ["app"]
 @command
 def train(
     file: File,
-    target: Annotated[str, Option("--target", "-t", help="The column to predict.")],
-    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
-    task: Annotated[
-        Literal["classification", "regression"] | None, Option(help="By default, by the target.")
-    ] = None,
-    kinds: Kinds = None,
-    holdout: Annotated[
-        float, Option(min=0, max=0.5, help="The share of rows kept for the score, up to 50,000.")
-    ] = 0.2,
-    split: Annotated[
-        str | None,
-        Option(
-            metavar="random|time:COLUMN|group:COLUMN",
-            help="How they are chosen. By default the latest, if there is a date, or at random.",
-        ),
-    ] = None,
-    resume: Annotated[bool, Option("--resume", help="Carry on from the checkpoint.")] = False,
-    report: Annotated[Path | None, Option(metavar="PAGE", help="Also write a report.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Train on this Dask scheduler's workers.")
-    ] = None,
     *,
+    training: Training,
     learning: Learning,
     reading: Reading,
 ) -> None:
@@ -50,20 +39,7 @@ def train(
     """
     from deltaprop.cli.train import Job
 
-    Job(
-        file=file,
-        target=target,
-        output=output,
-        task=task,
-        kinds=kinds,
-        holdout=holdout,
-        split=split,
-        resume=resume,
-        report=report,
-        scheduler=scheduler,
-        learning=learning,
-        reading=reading,
-    ).run()
+    Job(**vars(training), file=file, learning=learning, reading=reading).run()
 
 
 @command

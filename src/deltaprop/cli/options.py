@@ -92,6 +92,31 @@ def _zone(text: str) -> tuple[str, float]:
 
 
 @dataclass(frozen=True)
+class Training:
+    target: Annotated[str, Option("--target", "-t", help="The column to predict.")]
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")]
+    task: Annotated[
+        Literal["classification", "regression"] | None, Option(help="By default, by the target.")
+    ] = None
+    kinds: Kinds = None
+    holdout: Annotated[
+        float, Option(min=0, max=0.5, help="The share of rows kept for the score, up to 50,000.")
+    ] = 0.2
+    split: Annotated[
+        str | None,
+        Option(
+            metavar="random|time:COLUMN|group:COLUMN",
+            help="How they are chosen. By default the latest, if there is a date, or at random.",
+        ),
+    ] = None
+    resume: Annotated[bool, Option("--resume", help="Carry on from the checkpoint.")] = False
+    report: Annotated[Path | None, Option(metavar="PAGE", help="Also write a report.")] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train on this Dask scheduler's workers.")
+    ] = None
+
+
+@dataclass(frozen=True)
 class Learning:
     effort: Annotated[float, Option(help="Trades time for accuracy: try 0.2 or 4.")] = 1.0
     loss: Annotated[

@@ -11,7 +11,7 @@ from deltaprop import storage
 from deltaprop.cli.application import say
 from deltaprop.cli.holdout import Split, how_chosen
 from deltaprop.cli.inspect import describe
-from deltaprop.cli.options import Learning, Reading, parse_kinds
+from deltaprop.cli.options import Learning, Reading, Training, parse_kinds
 from deltaprop.cli.sources import open_source
 from deltaprop.cli.target import read_target
 from deltaprop.inspection.evaluation import Evaluation, most_rows
@@ -36,18 +36,9 @@ SHOWN_COLUMNS = 60
 LOG_SECONDS = 30
 
 
-@dataclass(kw_only=True)
-class Job:
+@dataclass(frozen=True, kw_only=True)
+class Job(Training):
     file: Path
-    target: str
-    output: Path
-    task: str | None
-    kinds: list[str] | None
-    holdout: float
-    split: str | None
-    resume: bool
-    report: Path | None
-    scheduler: str | None
     learning: Learning
     reading: Reading
 

@@ -28,7 +28,7 @@ def fit(estimator: Any, X: Any, y: Any, client: Any = None) -> Any:
 
     `y` is a Dask series or array with the same partitions. `client` is by default the current one.
     """
-    from deltaprop.estimators.table import BaseTable  # a worker has no need of scikit-learn
+    from deltaprop.estimators.table import BaseTable, fit_on_source  # workers need no scikit-learn
 
     if not isinstance(estimator, BaseTable):
         raise TypeError("cluster.fit takes a TableClassifier or a TableRegressor.")
@@ -39,7 +39,8 @@ def fit(estimator: Any, X: Any, y: Any, client: Any = None) -> Any:
     def fit_on_cluster(estimator: BaseTable) -> None:
         cluster = Cluster(client or get_client(), fragments, tasks.TARGET)
         sample = Rows.within(cluster.survey().table, tasks.TARGET)
-        estimator._fit(sample._replace(target_name=None if name is None else str(name)), cluster)
+        sample = sample._replace(target_name=None if name is None else str(name))
+        fit_on_source(estimator, sample, cluster)
 
     return fit_on_cluster(estimator)
 

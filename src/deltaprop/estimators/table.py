@@ -1,7 +1,6 @@
 """`TableClassifier` and `TableRegressor`: a raw table in, and nothing to tune."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from tempfile import TemporaryFile
 from typing import Any, Self
 
@@ -15,13 +14,13 @@ from deltaprop.cpu import LARGEST_COPY
 from deltaprop.documents import Document
 from deltaprop.documents.pickles import Storable
 from deltaprop.documents.values import Packer, Unpacker
-from deltaprop.estimators.parameters import keep_parameters, set_parameters
+from deltaprop.estimators.parameters import set_parameters
 from deltaprop.storage.tables import pack_table_model, unpack_table_model
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.locking import refits
 from deltaprop.tabular.ensemble.fit import Fit, Source, Streamed, task_for
 from deltaprop.tabular.ensemble.model import TableModel
-from deltaprop.tabular.ensemble.settings import Settings
+from deltaprop.tabular.ensemble.settings import Parameters, Settings
 from deltaprop.tabular.frames import as_table
 from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.splits import Splitter
@@ -31,7 +30,7 @@ from deltaprop.tabular.targets import read_truth
 PARAMETERS = [field.name for field in fields(Settings)]
 
 
-class BaseTable(Storable, BaseEstimator):  # type: ignore[misc]
+class BaseTable(Parameters, Storable, BaseEstimator):  # type: ignore[misc]
     """scikit-learn's conventions around a `TableModel`."""
 
     _model: TableModel | None = None
@@ -137,6 +136,7 @@ class BaseTable(Storable, BaseEstimator):  # type: ignore[misc]
         return truth[known], model.predict(rows.table)[known], rows.weights_of(known)
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
     """An ensemble of networks that takes a pandas, polars or Arrow frame, or an array, as it is.
 
@@ -196,32 +196,7 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
     ['adult']
     """
 
-    def __init__(
-        self,
-        effort: float = 1.0,
-        *,
-        columns: Mapping[Any, str] | None = None,
-        decimal: str | None = None,
-        date_order: str | None = None,
-        first_year: int | None = None,
-        zones: Mapping[str, float] | None = None,
-        durations: str | None = None,
-        missing: Sequence[object] | None = None,
-        hidden_layer_sizes: Sequence[int] | None = None,
-        activation: Any = "relu",
-        optimizer: str | None = None,
-        rate: float | None = None,
-        momentum: float | None = None,
-        batch_size: int | None = None,
-        epochs: int | None = None,
-        target_error: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-        class_weight: dict[Any, float] | str | None = None,
-    ) -> None:
-        keep_parameters(locals())
+    class_weight: dict[Any, float] | str | None = None
 
     def predict_proba(self, X: Any) -> Numbers:
         return self._answers(X)
@@ -237,6 +212,7 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         return float(np.average(answers.argmax(axis=1) == truth, weights=weights))
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
     """`TableClassifier`'s counterpart for a target that is a number, with the same parameters but
     for `class_weight`. It predicts nothing negative if no target was.
@@ -254,32 +230,7 @@ class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
         The one that was used.
     """
 
-    def __init__(
-        self,
-        effort: float = 1.0,
-        *,
-        columns: Mapping[Any, str] | None = None,
-        decimal: str | None = None,
-        date_order: str | None = None,
-        first_year: int | None = None,
-        zones: Mapping[str, float] | None = None,
-        durations: str | None = None,
-        missing: Sequence[object] | None = None,
-        hidden_layer_sizes: Sequence[int] | None = None,
-        activation: Any = "relu",
-        optimizer: str | None = None,
-        rate: float | None = None,
-        momentum: float | None = None,
-        batch_size: int | None = None,
-        epochs: int | None = None,
-        target_error: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-        loss: Any = None,
-    ) -> None:
-        keep_parameters(locals())
+    loss: Any = None
 
     def predict(self, X: Any) -> Numbers:
         return self._answers(X)[:, 0]
@@ -288,3 +239,8 @@ class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
         """R², on the rows that have a target."""
         truth, answers, weights = self._scored(X, y, sample_weight)
         return float(r2_score(truth, answers[:, 0], sample_weight=weights))
+
+
+def fit_on_source(estimator: BaseTable, sample: Rows, source: Source) -> None:
+    """For rows that are not in this process."""
+    estimator._fit(sample, source)

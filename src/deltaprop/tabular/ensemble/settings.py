@@ -1,6 +1,7 @@
 """What a user asks of a table model."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 from deltaprop import cpu
@@ -14,19 +15,20 @@ from deltaprop.tabular.table import Table
 OPTIMIZERS = ("sgd", "adam", "rprop")
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The Table estimators' parameters, which `TableClassifier` describes."""
+@dataclass(repr=False, eq=False)
+class Parameters:
+    """Those that both Table estimators have, which `TableClassifier` describes."""
 
     effort: float = 1.0
+    _: KW_ONLY
     columns: dict[Any, str] | None = None
     decimal: str | None = None
     date_order: str | None = None
     first_year: int | None = None
     zones: dict[str, float] | None = None
     durations: str | None = None
-    missing: Any = None
-    hidden_layer_sizes: Any = None
+    missing: Sequence[object] | None = None
+    hidden_layer_sizes: Sequence[int] | int | None = None
     activation: Any = "relu"
     optimizer: str | None = None
     rate: float | None = None
@@ -38,6 +40,12 @@ class Settings:
     n_jobs: int | None = None
     random_state: Any = None
     verbose: bool = False
+
+
+@dataclass(kw_only=True)
+class Settings(Parameters):
+    """Those of either."""
+
     class_weight: dict[Any, float] | str | None = None
     loss: Any = None
 
