@@ -18,7 +18,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from deltaprop.io.tables.header import HEAD, Record, find_header, first_note, usual_width
+from deltaprop.io.tables.header import (
+    HEAD,
+    Record,
+    find_header,
+    first_note,
+    may_be_note,
+    usual_width,
+)
 from deltaprop.io.tables.options import Options, log
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.table import Table, by_name
@@ -144,14 +151,21 @@ class _Cutter:
 
     def above_notes(self, block: str) -> str:
         """The last block, without any notes below the table."""
-        above, *lines = (line + "\n" for line in f"\n{block}".rsplit("\n", HEAD))
-        first = self.done + above.count("\n")
-        if above.count('"') % 2:  # these lines begin within a cell
+        start = len(block)
+        for _ in range(HEAD):
+            start = block.rfind("\n", 0, max(start - 1, 0)) + 1
+        lines = io.StringIO(block[start:]).readlines()
+        if block.count('"', start) % 2:  # they begin within a cell
             return block
+        # Counting the lines above takes a while, and most tables end in a row.
+        records = _records(lines, self.separator)
+        if not records or not may_be_note(records[-1], self.width):
+            return block
+        first = self.done + block.count("\n", 0, start) + 1
         records = _records(lines, self.separator, first)
         kept = [record for record in records if not self.options.skips(record.line)]
         note = first_note(kept, self.width, self.options)
-        return block if note is None else "".join([above[1:], *lines[: note - first]])
+        return block if note is None else block[:start] + "".join(lines[: note - first])
 
     def quickly(self, block: str) -> tuple[list[Any], Numbers, int] | None:
         data = block.encode()

@@ -21,7 +21,7 @@ from deltaprop.io.tables.workbook import read_workbook
 from deltaprop.tabular.table import Table
 from deltaprop.tabular.words import listing
 
-HEAD_BYTES = 2**20
+HEAD_BYTES = 2**17
 DEEPEST = 3  # archives, one in another
 DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 NOT_READ = {

@@ -84,20 +84,26 @@ def find_header(records: list[Record], options: Options, row_names: bool = False
     return Header(_names(records[start], rows, width, row_names), True, line + height - 1)
 
 
+def may_be_note(record: Record, width: int) -> bool:
+    """No note is a whole row."""
+    cells = record.fitted(width).cells
+    alone = record.filled() == 1 and bool(cells[0].strip())
+    return width > 1 and (len(cells) != width or alone or cells[0] == "#")
+
+
 def first_note(records: list[Record], width: int, options: Options) -> int | None:
     """The line on which notes below the table begin, given its last records that are not blank.
 
-    No note is a whole row, and the first is set apart: by a blank line, or by its wording.
+    The first is set apart: by a blank line, or by its wording.
     """
     first = None
-    for above, record in reversed(list(pairwise(records)) if width > 1 else []):
-        line, (text, *others), _ = record = record.fitted(width)
-        marked, alone = NOTE.match(text), record.filled() == 1 and text.strip()
-        if len(record.cells) == width and not (alone or text == "#"):
+    for above, record in reversed(list(pairwise(records))):
+        if not may_be_note(record, width):
             break
+        line, (text, *others), _ = record
         below_blank = line > above.line + above.height and not options.skips(line - 1)
         is_prose = not others and len(text.split()) > 2
-        if marked or ((below_blank or is_prose) and re.search(r"[^\W\d]{3}", text)):
+        if NOTE.match(text) or ((below_blank or is_prose) and re.search(r"[^\W\d]{3}", text)):
             first = record
     if first:
         log.info(f"The notes from line {first.line} on, {quote(first.cells[0])}, are passed over.")
