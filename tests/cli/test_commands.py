@@ -120,7 +120,7 @@ def test_a_model_from_a_file_without_a_header_expects_none(cli):
 def test_spellings_of_a_label_are_one_class(cli, customers):
     customers.loc[:3, "plan"] = [" LARGE", "Small ", "?", "NA"]
     customers.to_csv("customers.csv", index=False)
-    cli(*TRAIN, fails="'NA' could be a class or mean that there is none")
+    cli(*TRAIN, "--missing", "..", fails="'NA' could be a class or mean that there is none")
     assert "Left out 2 row" in cli(*TRAIN, "--missing", "NA").stderr
     assert dp.load("model").classes_.tolist() == ["large", "small"]
     assert "Left out 1 row" in cli(*TRAIN, "--missing", "").stderr

@@ -21,13 +21,7 @@ __all__ = ["app"]
 
 
 @command
-def train(
-    file: File,
-    *,
-    training: Training,
-    learning: Learning,
-    reading: Reading,
-) -> None:
+def train(file: File, *, training: Training, learning: Learning, reading: Reading) -> None:
     """Learn to predict one column from the others.
 
     \b

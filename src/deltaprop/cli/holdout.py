@@ -7,11 +7,10 @@ import numpy as np
 
 from deltaprop.tabular.dates import DateFormat
 from deltaprop.tabular.ensemble.settings import Settings
-from deltaprop.tabular.hints import Hints
+from deltaprop.tabular.ensemble.task import Task
 from deltaprop.tabular.schema import Parser
 from deltaprop.tabular.splits import FEWEST_ROWS, NO_FOLD, Folds, Splitter
 from deltaprop.tabular.table import Table
-from deltaprop.tabular.task import Task
 from deltaprop.tabular.words import quote
 
 MOST_HELD_OUT = 50_000  # rows
@@ -37,8 +36,8 @@ class Split(NamedTuple):
             return settings
         return replace(settings, columns=kinds | {name: "ignored"})
 
-    def hold_out(self, task: Task, hints: Hints, share: float, seed: int) -> tuple[Splitter, Folds]:
-        rows, parser = task.rows, Parser(task.rows.table, hints)
+    def hold_out(self, task: Task, share: float, seed: int) -> tuple[Splitter, Folds]:
+        rows, parser = task.rows, Parser(task.rows.table, task.settings.hints())
         share = min(share, MOST_HELD_OUT / len(rows.y))
         splitter = Splitter.usual(rows, task.schema)
         if self.by == "time":
@@ -50,12 +49,8 @@ class Split(NamedTuple):
             if np.mean(holdout.marks != NO_FOLD) <= max(2 * share, 0.5):  # or most share one date
                 return dated, holdout
         holdout = splitter.holdout(rows, share, seed)
-        if (
-            self.column
-            and share
-            and len(rows.y) >= FEWEST_ROWS
-            and (holdout.marks == NO_FOLD).all()
-        ):
+        wanted = share and len(rows.y) >= FEWEST_ROWS
+        if self.column and wanted and (holdout.marks == NO_FOLD).all():
             raise ValueError(f"The column {quote(self.column)} has too few values to split by.")
         return splitter, holdout
 

@@ -12,19 +12,20 @@ from deltaprop.cli.target import read_target
 from deltaprop.io.tables.paths import expand
 from deltaprop.io.tables.reading import survey_files
 from deltaprop.support.terminal import printable
-from deltaprop.tabular.hints import Hints
-from deltaprop.tabular.schema import Column, Parser
+from deltaprop.tabular.ensemble.settings import Settings
+from deltaprop.tabular.ensemble.task import Task
+from deltaprop.tabular.schema import Parser, Schema
 from deltaprop.tabular.table import Table
-from deltaprop.tabular.task import Task
 
 
 def run(
     file: Path, target: str | None, kinds: list[str] | None, as_json: bool, reading: Reading
 ) -> None:
-    hints = Hints(parse_kinds(kinds), **reading.of_cells())
+    settings = Settings(columns=parse_kinds(kinds), **reading.of_cells())
+    hints = settings.hints()
     options = replace(reading.of_file(), expected=[target] if target else ())
     table, _, count = survey_files(expand(file), options, target)
-    columns = _beside_target(table, target, hints) if target else Parser(table, hints).schema()
+    columns = _beside_target(table, target, settings) if target else Parser(table, hints).schema()
     if as_json:
         kinds_found = {name: column.kind for name, column in columns.items()}
         reasons = {name: column.reason for name, column in columns.items()}
@@ -37,17 +38,17 @@ def run(
     print(printable(f"{count:,} rows{sampled}\n\n{describe(columns)}"))
 
 
-def _beside_target(table: Table, target: str, hints: Hints) -> dict[str, Column]:
+def _beside_target(table: Table, target: str, settings: Settings) -> Schema:
     """The columns as `train` reads them: from the rows that have a target, and with it in view."""
-    rows, classify, why = read_target(table, target, hints)
-    task, name = Task.of(rows, classify, hints), table.find(target)
+    rows, classify, why = read_target(table, target, hints := settings.hints())
+    task, name = Task.of(settings, rows, classify), table.find(target)
     kind = Parser(table, hints).kind_of(name) if classify else "number"
     reason = f"the target, for {'classification' if classify else 'regression'}: {why}"
     columns = task.schema | {name: replace(task.target, kind=kind, reason=reason)}
     return {name: columns[name] for name in table.columns}
 
 
-def describe(columns: dict[str, Column], most: int | None = None) -> str:
+def describe(columns: Schema, most: int | None = None) -> str:
     """Beyond `most` columns, only counts."""
     rows = [(name, column.kind, column.reason) for name, column in columns.items()]
     text = aligned([("Column", "Read as", "Why"), *rows[:most]])

@@ -34,9 +34,7 @@ Kinds = Annotated[
 @dataclass(frozen=True)
 class Reading:
     separator: Annotated[str | None, Option(help="One character, or tab or space.")] = None
-    encoding: Annotated[str | None, Option(help="If not Unicode: such as cp1252 or shift_jis.")] = (
-        None
-    )
+    encoding: Annotated[str | None, Option(help="If not Unicode, such as cp1252.")] = None
     header: Annotated[
         int | None, Option(min=0, metavar="LINE", help="The line of names, or 0 if there is none.")
     ] = None

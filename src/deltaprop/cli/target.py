@@ -60,8 +60,8 @@ def _labels(y: Numbers, name: str, hints: Hints) -> Numbers:
         return y
     counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
     labels = np.array([*(text.strip() for text in distinct), None], object)
-    absent = _absent(set(labels[:-1][~targets.declared_missing(distinct, hints)]), name, hints)
-    absent |= set(labels[:-1][targets.declared_missing(distinct, hints)])
+    declared = set(labels[:-1][targets.declared_missing(distinct, hints)])
+    absent = declared | _absent(set(labels[:-1]) - declared, name, hints)
     groups = defaultdict(list)
     for position in np.argsort(-counts, kind="stable"):
         if labels[position] in absent:
@@ -83,12 +83,11 @@ def _absent(labels: set[str], name: str, hints: Hints) -> set[str]:
     others = labels - markers
     if others and all(re.fullmatch(r"[-+]?\d+\.?\d*", label) for label in others):
         return markers
-    if "NA" in markers and hints.missing is None:
+    if "NA" in markers and "" not in (hints.missing or ()):
         raise ValueError(
             f"In the target {quote(name)}, 'NA' could be a class or mean that there is none. Say "
             "which: --missing NA to leave those rows out, or --missing '' to keep it as a class."
         )
     among_words = len(others) > 1 and all(map(str.isalpha, others))
-    return {
-        m for m in markers if m.lower() in SURELY_MISSING or (among_words and m.strip("-.") == "")
-    }
+    dashes = {marker for marker in markers if among_words and not marker.strip("-.")}
+    return dashes | {marker for marker in markers if marker.lower() in SURELY_MISSING}

@@ -22,14 +22,14 @@ from deltaprop.network.history import History
 from deltaprop.storage.checkpoint import Checkpoint
 from deltaprop.support.terminal import printable
 from deltaprop.support.writing import check_writable, is_stream
-from deltaprop.tabular.ensemble.fit import NONE_HELD, Fit, task_for
+from deltaprop.tabular.ensemble.fit import NONE_HELD, Fit
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.run import Run
 from deltaprop.tabular.ensemble.settings import Settings
+from deltaprop.tabular.ensemble.task import Task
 from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.splits import NO_FOLD, Folds
 from deltaprop.tabular.table import some_rows
-from deltaprop.tabular.task import Task
 from deltaprop.tabular.words import quote
 
 SHOWN_COLUMNS = 60
@@ -52,20 +52,19 @@ class Job(Training):
         with open_source(paths, options, self.target, self.scheduler, folder) as (found, source):
             rows, classify, why = read_target(found.table, self.target, settings.hints(), self.task)
             settings = split.without_groups(settings, rows.table)
-            task = task_for(settings, rows, classify, None)
-            splitter, holdout = split.hold_out(task, settings.hints(), self.holdout, seed)
+            task = Task.of(settings, rows, classify)
+            splitter, holdout = split.hold_out(task, self.holdout, seed)
             held = task.rows.where(holdout.marks != NO_FOLD)
-            chosen = f", {how_chosen(splitter)}" * bool(len(held.y))
-            say(
-                f"{found.rows:,} rows, of which {len(held.y):,} are held out for the score{chosen}."
-            )
-            if splitter.by == "time" and not split.by:
+            chosen = f", {how_chosen(splitter)}" if len(held.y) else ""
+            counts = f"{found.rows:,} rows, of which {len(held.y):,} are held out"
+            say(f"{counts} for the score{chosen}.")
+            if chosen and splitter.by == "time" and not split.by:
                 say("That is how a forecast would fare. (Otherwise: --split random)")
             _describe(task, why)
 
             def train(holdout: Folds, suffix: str) -> TableModel:
                 random = np.random.RandomState(seed)
-                fit = Fit(settings, task, random, splitter, source=source, holdout=holdout)
+                fit = Fit(task, random, splitter, source=source, holdout=holdout)
                 checkpoints.append(self._open_checkpoint(Path(f"{self.output}{suffix}"), fit.run))
                 return self._train(fit, checkpoints[-1])
 
@@ -97,10 +96,8 @@ class Job(Training):
         shape = "-".join(map(str, recipe.sizes))
         networks = f"{recipe.members} networks" if recipe.members > 1 else "a network"
         say(f"Training {networks} of {shape} units until epoch {recipe.epochs:,} at most.")
-        began, callbacks = (
-            time.monotonic(),
-            [_Log(run), *[checkpoint] * (not is_stream(self.output))],
-        )
+        began = time.monotonic()
+        callbacks = [_Log(run)] if is_stream(self.output) else [_Log(run), checkpoint]
         try:
             model = fit.complete(*callbacks)
         except KeyboardInterrupt:
@@ -129,9 +126,8 @@ class Job(Training):
             which = "that it learned from (none was held out)"
         some = rows.take(some_rows(len(rows.y), most_rows(fitted, rows.table)))
         truth = some.y[:, np.newaxis] if fitted.classes is None else some.y
-        evaluation = Evaluation(
-            fitted, Cases(fitted.model.encode(some.table, training=True), truth)
-        )
+        inputs = fitted.model.encode(some.table, training=True)
+        evaluation = Evaluation(fitted, Cases(inputs, truth))
         print(printable(evaluation.score.sentence(which)))
         if self.report:
             from deltaprop.inspection.report import write_report

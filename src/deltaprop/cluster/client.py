@@ -69,12 +69,9 @@ class Cluster:
         parts_in_a_lane = math.ceil(records.parts_for(self._rows) / lanes)
         parts_each = min(parts_in_a_lane, PARTS_IN_A_SHARD)
         count = lanes * math.ceil(parts_in_a_lane / parts_each)
-        encode = delayed(
-            partial(tasks.encode, preparation, self._target, seed, count), traverse=False
-        )
-        encoded = client.compute(
-            [encode(fragment, n) for n, fragment in enumerate(self._fragments)]
-        )
+        task = partial(tasks.encode, preparation, self._target, seed, count)
+        encode = delayed(task, traverse=False)
+        encoded = client.compute([encode(each, n) for n, each in enumerate(self._fragments)])
         shards = []
         for number in range(count):
             shares = [client.submit(getitem, each, number) for each in encoded]

@@ -24,9 +24,8 @@ class Shards(Parts):
     ) -> None:
         self.client, self.futures, self.lanes = client, futures, lanes
         self._records, self._parts_each = records, parts_each
-        sizes, self._digests = zip(
-            *gather(client, client.map(tasks.describe, futures)), strict=True
-        )
+        described = gather(client, client.map(tasks.describe, futures))
+        sizes, self._digests = zip(*described, strict=True)
         self.rows: int = sum(sizes)
         if min(sizes) < parts_each:
             raise ValueError(f"{self.rows:,} rows are too few to share among {lanes} workers.")

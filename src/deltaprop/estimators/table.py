@@ -18,9 +18,10 @@ from deltaprop.estimators.parameters import set_parameters
 from deltaprop.storage.tables import pack_table_model, unpack_table_model
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.locking import refits
-from deltaprop.tabular.ensemble.fit import Fit, Source, Streamed, task_for
+from deltaprop.tabular.ensemble.fit import Fit, Source, Streamed
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.settings import Parameters, Settings
+from deltaprop.tabular.ensemble.task import Task
 from deltaprop.tabular.frames import as_table
 from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.splits import Splitter
@@ -85,12 +86,12 @@ class BaseTable(Parameters, Storable, BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, rows: Rows, source: Source | None, validation: Rows | None = None) -> Self:
         """With a `source`, `rows` are a sample of it."""
-        settings, random = self._settings(), check_random_state(self.random_state)
         earlier = self._table_model() if self.warm_start and self._model else None
-        task = task_for(settings, rows, is_classifier(self), earlier)
+        task = Task.of(self._settings(), rows, is_classifier(self), earlier)
+        random = check_random_state(self.random_state)
         splitter = Splitter.usual(task.rows, task.schema)
-        given: Any = {"source": source, "validation": validation, "earlier": earlier}
-        return self._adopt(Fit(settings, task, random, splitter, **given).complete())
+        fit = Fit(task, random, splitter, source=source, validation=validation)
+        return self._adopt(fit.complete())
 
     def _adopt(self, model: TableModel) -> Self:
         self._model = model

@@ -54,11 +54,9 @@ SERIAL, SERIAL_OF_1970 = r"^[2-5]\d{4}(\.\d+)?$", 25_569  # how spreadsheets cou
 
 FIRST_FIELDS = {"dmy": "day", "mdy": "month", "ymd": "year"}
 WHICH_ORDER = (
-    f"could have its day, month and year in more than one order. Give it: {option('date_order')}"
+    f"could have its day, month and year in more than one order: give {option('date_order')}"
 )
-WHICH_CENTURY = (
-    f"could be in more than one century. Give the earliest year: {option('first_year', 1930)}"
-)
+WHICH_CENTURY = f"could be in more than one century: give {option('first_year', 1930)}"
 WHICH_ZONE = (
     "has a zone that is unknown, or has several meanings. Give its hours east of UTC: "
     f"{option('zones', {'IST': 5.5})}, as in --zones IST=5.5"
@@ -114,7 +112,7 @@ class _Stamps(NamedTuple):
         date, hour, minute, second, half, zone, zone_hour, zone_minute = parts
         dates, hours = texts_of(date), numbers_in(hour)
         hours = np.where(_is(half, ""), hours, hours % 12 + 12 * _is(half, "pm"))
-        clock = 3600 * hours + 60 * numbers_in(minute) + numbers_in(second)
+        clock = np.nan_to_num(3600 * hours + 60 * numbers_in(minute) + numbers_in(second))
         offset = np.where(_is(zone_hour, ""), np.nan, numbers_in(zone_hour))
         offset += np.copysign(numbers_in(zone_minute) / 60, offset)
 
@@ -127,9 +125,7 @@ class _Stamps(NamedTuple):
             for each, read in days.by_order(dates.distinct, order).items()
         }
         short = matches(dates.distinct, r"\d") & ~matches(dates.distinct, r"\d{4}")
-        return cls(
-            found, short[dates.codes], ~only_time, np.nan_to_num(clock), texts_of(zone), offset
-        )
+        return cls(found, short[dates.codes], ~only_time, clock, texts_of(zone), offset)
 
 
 def is_native(cells: Cells) -> bool:

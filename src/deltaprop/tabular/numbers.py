@@ -44,9 +44,7 @@ MEASURED = r"^\PL*$|\p{Sc}|\d( \pL|[kKMBmg]$|\pL\p{Ll}|\p{Ll}\pL|M\pL)"  # unlik
 FEW_LEVELS = 16  # values that all recur, such as 1 week and 3 months, are categories
 CASE_COUNTS = re.compile(r"M\w{0,2}|[kKGT]B")  # MW is not mW, nor kB kb
 PLAINLY_MISSING = sorted({form(word) for word in MISSING for form in (str, str.upper, str.title)})
-WHICH_MARK = "could have a decimal mark or a thousands separator. Give the decimal mark: " + option(
-    "decimal"
-)
+WHICH_MARK = f"could have a decimal mark or a thousands separator. Say which: {option('decimal')}"
 FRACTION = (
     "could be a fraction, as a spreadsheet keeps it, but the model learned from percentages. Write "
     "it with %, or save the sheet as CSV"
@@ -83,10 +81,8 @@ class Quantities(NamedTuple):
         signs = np.where(matches(plain, NEGATIVE), -1.0, 1.0)
         by_mark = {}
         for mark, pattern in DIGITS.items():
-            bare = pc.replace_substring(
-                pc.replace_substring_regex(digits, rf"[^\d{mark}]", ""), ",", "."
-            )
-            number = pc.binary_join_element_wise(bare, exponent, "")
+            bare = pc.replace_substring_regex(digits, rf"[^\d{mark}]", "")
+            number = pc.binary_join_element_wise(pc.replace_substring(bare, ",", "."), exponent, "")
             by_mark[mark] = signs * _cast(pc.if_else(matches(digits, pattern), number, None))
         return cls(by_mark, texts_of(pa.array(symbols, pa.string()).take(units.codes)))
 
@@ -161,10 +157,8 @@ def read(
 
 def _may_be_fractions(cells: Cells, values: Numbers, largest: float) -> bool:
     """Whether bare numbers, a hundred times as large, would be near the percentages learned."""
-    return (
-        0 < 100 * _median_magnitude(values) <= 5 * largest
-        and not matches(as_text(cells), "%").any()
-    )
+    near = 0 < 100 * _median_magnitude(values) <= 5 * largest
+    return near and not matches(as_text(cells), "%").any()
 
 
 def _median_magnitude(values: Numbers) -> float:

@@ -179,9 +179,7 @@ class Parser:
             return False
         if re.fullmatch(DATE_NAME, words_in(name)):
             return True
-        problem = (
-            f"could be a number or a spreadsheet's date. Say which: {_declaring(name, 'date')}"
-        )
+        problem = f"could be a number or a spreadsheet's date: give {_declaring(name, 'date')}"
         raise self._refusal(name, CellError(texts.first_row(serial), problem))
 
     def _as_category(self, name: str, asked: bool) -> Column:
@@ -194,10 +192,9 @@ class Parser:
                 f"limit is {MOST_CATEGORIES:,}. Ignore it, or group its values."
             )
         filled = float(counts[matches(texts.distinct, r"\S")].sum() / max(rows, 1))
-        if (
-            count <= FEW_CATEGORIES
-            and (count := Vocabulary.of(texts, is_categorical(cells)).size()) == 1
-        ):
+        if count <= FEW_CATEGORIES:
+            count = Vocabulary.of(texts, is_categorical(cells)).size()
+        if count == 1:
             return Column("ignored", "constant" if filled else "empty")
 
         def mostly(pattern: str) -> bool:
@@ -230,10 +227,8 @@ class Parser:
 
 
 def _declaring(name: str, kind: str = "category") -> str:
-    return (
-        f"columns={{{quote(name)}: {kind!r}}} in Python, --as {quote(f'{name}={kind}')} on the "
-        "command line"
-    )
+    python, flag = f"columns={{{quote(name)}: {kind!r}}}", f"--as {quote(f'{name}={kind}')}"
+    return f"{python} in Python, {flag} on the command line"
 
 
 def _are_codes(cells: Cells) -> bool:

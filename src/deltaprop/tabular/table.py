@@ -134,9 +134,8 @@ def joined(parts: Sequence[Table]) -> Table:
         try:
             whole = pa.concat_tables(tables, promote_options="permissive")
         except pa.ArrowException:  # such as numbers in one part, and text in another
-            whole = pa.concat_tables(
-                pa.table([as_text(t[0]).cast(pa.large_string())], [name]) for t in tables
-            )
+            texts = [as_text(table[0]).cast(pa.large_string()) for table in tables]
+            whole = pa.concat_tables(pa.table([each], [name]) for each in texts)
         columns[name] = whole[0]
     return replace(parts[0], columns=columns, row_ids=np.concatenate([p.row_ids for p in parts]))
 

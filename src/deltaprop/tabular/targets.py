@@ -13,7 +13,7 @@ from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.schema import ANY_NUMBER, Column, Parser
 from deltaprop.tabular.table import as_cells, as_text
 from deltaprop.tabular.text import MISSING, blanked
-from deltaprop.tabular.words import fold
+from deltaprop.tabular.words import fold, quote
 
 MOST_CLASSES = 5_000
 
@@ -85,3 +85,12 @@ def read_values(rows: Rows, hints: Hints, column: Column = ANY_NUMBER) -> tuple[
     name = rows.target_name or "y"
     whole = replace(rows.table, columns=rows.table.columns | {name: rows.y})
     return Parser(whole, hints).read(name, column)
+
+
+def usable(rows: Rows, classes: Numbers | None, target: Column, hints: Hints) -> tuple[Rows, int]:
+    """The rows with a target and a weight, with their truth for `y`; and how many lack a target."""
+    truth, labelled = read_truth(rows, classes, hints, target)
+    if classes is not None and (unknown := labelled & (truth < 0)).any():
+        raise ValueError(f"The model has no class {quote(rows.y[unknown.argmax()])}.")
+    kept = labelled if rows.weights is None else labelled & (rows.weights > 0)
+    return rows._replace(y=truth).where(kept), len(labelled) - int(np.count_nonzero(labelled))

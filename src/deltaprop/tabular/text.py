@@ -12,21 +12,8 @@ from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.table import Cells, as_text
 
 SURELY_MISSING = ("", "?", "n/a", "#n/a", "<na>", "nan", "null")
-MISSING = (
-    *SURELY_MISSING,
-    "-",
-    "--",
-    ".",
-    "..",
-    "...",
-    "…",
-    "–",
-    "—",
-    "na",
-    "nat",
-    "none",
-    "missing",
-)
+_DASHES_AND_DOTS = ("-", "--", "–", "—", ".", "..", "...", "…")
+MISSING = (*SURELY_MISSING, *_DASHES_AND_DOTS, "na", "nat", "none", "missing")
 SAMPLE = 256  # cells, from which a column's format is first judged
 
 Way = TypeVar("Way")
@@ -80,9 +67,8 @@ def blanked(cells: Cells, markers: Sequence[object]) -> Cells:
     words = np.array([str(marker).strip() for marker in markers], object)
     amounts = pd.to_numeric(words, errors="coerce")
     if isinstance(cells, np.ndarray):
-        return (
-            np.where(marked, np.nan, cells) if (marked := np.isin(cells, amounts)).any() else cells
-        )
+        marked = np.isin(cells, amounts)
+        return np.where(marked, np.nan, cells) if marked.any() else cells
     texts = texts_of(cells)
     found = np.asarray(pc.utf8_trim_whitespace(texts.distinct))
     marked = np.isin(found, words)

@@ -63,9 +63,8 @@ def read_delimited(text: TextIO, options: Options) -> Iterator[Table]:
                 following = rest.read()
             columns, row_ids, done = cut
             block = following
-            yield _without_blank_rows(
-                Table(by_name(names, columns), row_ids, "line {}".format, named)
-            )
+            table = Table(by_name(names, columns), row_ids, "line {}".format, named)
+            yield _without_blank_rows(table)
 
 
 def next_block(text: TextIO) -> str:

@@ -117,12 +117,8 @@ def _refuse_second_header(records: list[Record], start: int, width: int) -> None
     if len(set(given)) == len(given) and all(names[1 : len(given)]):
         return
     values, words = _count_kinds(records, width)
-    for other in (start - 1, start + 1):
-        if (
-            0 <= other < len(records)
-            and records[other].filled() > 1
-            and words[other] > values[other]
-        ):
+    for other in (n for n in (start - 1, start + 1) if 0 <= n < len(records)):
+        if records[other].filled() > 1 and words[other] > values[other]:
             upper, lower = sorted(records[n].line for n in (start, other))
             raise ValueError(
                 f"Lines {upper} and {lower} are both headers. Say which names the columns: "

@@ -16,6 +16,7 @@ from deltaprop.io.tables.limits import PART_CELLS, read_whole
 from deltaprop.io.tables.options import Options
 from deltaprop.tabular.table import Table, as_cells, by_name, check_width
 
+ARFF_DATE = re.compile(r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)date\b.*""")
 MOST_CELLS = 2**26  # in an ARFF file, whose sparse rows are filled in
 
 
@@ -44,9 +45,7 @@ def _read_json(text: TextIO, options: Options) -> Iterator[Table]:
     first = text.read(1).removeprefix("\ufeff") + text.readline(2**10)
     if first.lstrip().startswith("[") or not first.strip():
         records = _parse_json(first + read_whole(text), 1)
-        yield _as_table(
-            dict(enumerate(records if isinstance(records, list) else [0], 1)), [], "row"
-        )
+        yield _as_table(dict(enumerate(records, start=1)), [], "row")
         return
     names: list[str] = []
     done = 0
@@ -77,9 +76,7 @@ def _as_table(records: dict[int, Any], names: list[str], word: str) -> Table:
     check_width(len(names))
     if len(names) * len(rows) > max(20 * sum(map(len, rows)), PART_CELLS):
         raise ValueError("The JSON objects have too few keys in common to be the rows of a table.")
-    columns = [
-        as_cells(pd.Series([row.get(n) for row in rows], dtype=object).values) for n in names
-    ]
+    columns = [as_cells(np.fromiter((row.get(n) for row in rows), object)) for n in names]
     return Table(by_name(names, columns), np.array(list(records)), f"{word} {{}}".format)
 
 
@@ -95,9 +92,7 @@ def _read_arff(text: TextIO, options: Options) -> Iterator[Table]:
 
     # The library knows no dates, and as text they are read like any others.
     content = read_whole(text).removeprefix("\ufeff")
-    content = re.sub(
-        r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)date\b.*""", r"\1string", content
-    )
+    content = ARFF_DATE.sub(r"\1string", content)
     if len(re.findall("(?i)@attribute", content)) * content.count("\n") > MOST_CELLS:
         raise ValueError(f"The ARFF file has over {MOST_CELLS:,} cells, which is the limit.")
     try:

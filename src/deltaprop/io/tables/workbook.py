@@ -37,9 +37,8 @@ def read_workbook(file: BinaryIO, options: Options) -> Table:
     def records(lines: list[int]) -> list[Record]:
         return [Record(line, list(map(_text, rows[line]))) for line in lines]
 
-    names, named, last_line = find_header(
-        records(list(rows)[: HEAD + (options.header or 0)]), options
-    )
+    head = list(rows)[: HEAD + (options.header or 0)]
+    names, named, last_line = find_header(records(head), options)
     lines = [line for line in rows if line > last_line]
     end = first_note(records(lines[-HEAD:]), len(names), options) or np.inf
     lines = [line for line in lines if line < end]

@@ -10,23 +10,21 @@ import numpy as np
 from deltaprop.cpu import Examples
 from deltaprop.network import Network
 from deltaprop.network.callbacks import Callback
-from deltaprop.rules.losses import CrossEntropy, Loss, SquaredError
+from deltaprop.rules.losses import Loss
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.warning import warn
-from deltaprop.tabular.encoder import Encoder
 from deltaprop.tabular.ensemble import regression
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.parts import InMemory, Part, Parts, distinct_rows, subset
 from deltaprop.tabular.ensemble.recipe import LARGEST_FOLD, fold_share, member_count, plan
 from deltaprop.tabular.ensemble.run import Run
-from deltaprop.tabular.ensemble.settings import Settings
 from deltaprop.tabular.ensemble.spill import Records, Spill
+from deltaprop.tabular.ensemble.task import Task
 from deltaprop.tabular.rows import Rows
-from deltaprop.tabular.schema import Parser
 from deltaprop.tabular.splits import FEWEST_ROWS, NO_FOLD, Folds, Splitter
 from deltaprop.tabular.table import some_rows
-from deltaprop.tabular.task import Task, usable
+from deltaprop.tabular.targets import usable
 from deltaprop.tabular.words import listing, quote
 
 NONE_HELD = Folds(np.array(NO_FOLD))
@@ -42,9 +40,8 @@ class Preparation(NamedTuple):
     folds: Folds = NONE_HELD
 
     def usable(self, rows: Rows) -> tuple[Rows, int]:
-        return usable(
-            rows, self.model.classes, self.model.target_column, self.model.settings.hints()
-        )
+        model = self.model
+        return usable(rows, model.classes, model.target_column, model.settings.hints())
 
     def weighed(self, rows: Rows) -> Rows:
         if self.class_factors is None:
@@ -90,18 +87,6 @@ class Streamed:
         return Spill(self.temporary_file(), packed(), records, self.rows, seed), sum(counts)
 
 
-def task_for(settings: Settings, rows: Rows, classify: bool, earlier: TableModel | None) -> Task:
-    """A warm start keeps the `earlier` model's classes and schema."""
-    settings.check()
-    if len(rows.y) < 2:
-        raise ValueError(f"Learning takes 2 rows or more, but X has {len(rows.y)} sample(s).")
-    if earlier is None:
-        return Task.of(rows, classify, settings.hints(rows.table))
-    rows = rows._replace(table=earlier.aligned(rows.table))
-    known = earlier.classes, earlier.target_column, earlier.encoder.columns
-    return Task.with_target(rows, settings.hints(), *known)
-
-
 class Fit:
     """Making one learns the encoding and plans the `run`, and `complete` gives the model.
 
@@ -111,7 +96,6 @@ class Fit:
 
     def __init__(
         self,
-        settings: Settings,
         task: Task,
         random: np.random.RandomState,
         splitter: Splitter,
@@ -119,13 +103,12 @@ class Fit:
         source: Source | None = None,
         holdout: Folds = NONE_HELD,
         validation: Rows | None = None,
-        earlier: TableModel | None = None,
     ) -> None:
-        seed = int(random.randint(2**31))
+        settings, seed = task.settings, int(random.randint(2**31))
         rows = task.rows.where(holdout.marks == NO_FOLD)
-        loss = _loss(settings, task, earlier)
+        loss = task.loss()
         factors = _class_factors(settings.class_weight, task.classes, rows)
-        model = _untrained(settings, task, rows, loss, earlier)
+        model = task.untrained_model(rows, loss)
         preparation = Preparation(model, loss, factors, holdout)
         examples = preparation.examples(rows := preparation.weighed(rows))
         holds_back = not settings.textbook() and validation is None
@@ -138,7 +121,10 @@ class Fit:
             folds = splitter.folds(rows, count, fold_share(count, len(rows.y)), seed)
         members_folds, held = _members_folds(folds.marks, count, examples)
         if validation is not None:
-            held = [_validation_examples(preparation, validation)] * count
+            validation = preparation.weighed(preparation.usable(validation)[0])
+            if not len(validation.y):
+                raise ValueError("No row of y_val has a target.")
+            held = [preparation.examples(validation)] * count
 
         parts: Parts = InMemory(Part(examples, folds.marks), seed, cut=not settings.textbook())
         unlabelled = task.unlabelled
@@ -150,8 +136,8 @@ class Fit:
 
         recipe = plan(settings, model.encoder, model.outputs(), parts.rows, loss, bool(held))
         members = [Member(recipe, seed + rank, fold) for rank, fold in enumerate(members_folds)]
-        if earlier:
-            _start_from(earlier, members)
+        if task.earlier:
+            _start_from(task.earlier, members)
         baseline = regression.baseline(loss, examples) if model.scale else 1.0
         self.model = replace(model, unlabelled=unlabelled)
         self.run = Run(recipe, parts, members, held, baseline)
@@ -177,39 +163,6 @@ def _members_folds(
     return folds, [subset(examples, rows[some_rows(len(rows), LARGEST_FOLD)]) for rows in held]
 
 
-def _untrained(
-    settings: Settings, task: Task, rows: Rows, loss: Loss, earlier: TableModel | None
-) -> TableModel:
-    scale = None
-    if task.classes is None:
-        regression.check_targets(task.rows, loss)
-        regression.warn_of_far_target(task.rows, loss)
-        scale = regression.Scale.learn(rows, loss)
-    if earlier:
-        return replace(earlier, settings=settings, networks=[])
-    encoder = Encoder.learn(Parser(rows.table, settings.hints()), task.schema, rows.weights)
-    return TableModel(settings, encoder, rows.target_name, task.classes, scale, task.target)
-
-
-def _loss(settings: Settings, task: Task, earlier: TableModel | None) -> Loss:
-    if task.classes is not None and settings.loss is not None:
-        raise ValueError("A loss can be chosen only for a target that is a number.")
-    if task.classes is not None:
-        return CrossEntropy()
-    if settings.loss is not None:
-        return regression.as_regression_loss(settings.loss)
-    if earlier:
-        return earlier.networks[0].loss
-    return SquaredError() if settings.textbook() else regression.usual_loss(task.rows)
-
-
-def _validation_examples(preparation: Preparation, rows: Rows) -> Examples:
-    rows = preparation.weighed(preparation.usable(rows)[0])
-    if not len(rows.y):
-        raise ValueError("No row of y_val has a target.")
-    return preparation.examples(rows)
-
-
 def _start_from(earlier: TableModel, members: list[Member]) -> None:
     recipe = members[0].recipe
     shapes = [(network.sizes, network.loss.links) for network in earlier.networks]
@@ -223,9 +176,8 @@ def _totals(model: TableModel, part: Part) -> Numbers:
     """Of a part's weights, its answers and its standardised targets."""
     inputs, targets, weights, _ = subset(part.examples, slice(None))
     weights = np.ones(len(inputs)) if weights is None else weights
-    return np.hstack(
-        [weights.sum(), weights @ model.answers(inputs), weights @ np.asarray(targets)]
-    )
+    answered, wanted = weights @ model.answers(inputs), weights @ np.asarray(targets)
+    return np.hstack([weights.sum(), answered, wanted])
 
 
 def _class_factors(choice: Any, classes: Numbers | None, rows: Rows) -> Numbers | None:

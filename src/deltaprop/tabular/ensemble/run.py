@@ -61,18 +61,13 @@ class Run:
         loop(lambda _: self.advance(), len(self._passes), callbacks, self.curves)
         models = [member.best for member in self.members]
         if self.folds and self.folds[0].labelled():
-            pairs = zip(models, self.folds, strict=True)
-            calibrate(
-                models, [_outputs(Predictor(model), fold) for model, fold in pairs], self.folds
-            )
+            calibrate(models, list(map(_outputs, map(Predictor, models), self.folds)), self.folds)
         return models
 
     def advance(self) -> None:
         """One round."""
-        curves = self.curves
-        self.parts.train(
-            self.members, self.turns, self._passes[len(curves.errors)], self.recipe.threads
-        )
+        curves, passes = self.curves, self._passes[len(self.curves.errors)]
+        self.parts.train(self.members, self.turns, passes, self.recipe.threads)
         curves.epochs.append(self.turns / self.turns_in_an_epoch)
         curves.errors.append(self.error(0, self._known))
         if all(member.converged for member in self.members):
@@ -82,13 +77,11 @@ class Run:
         predictor, loss = self._predictors[rank], self.recipe.loss
         outputs = _outputs(predictor, examples)
         if isinstance(loss, CrossEntropy):
-            misses = np.clip(
-                (outputs - loss.smoothing / outputs.shape[1]) / (1 - loss.smoothing), 0, 1
-            )
+            floor = loss.smoothing / outputs.shape[1]
+            misses = np.clip((outputs - floor) / (1 - loss.smoothing), 0, 1)
             misses[np.arange(len(misses)), examples.targets] -= 1
-            return float(
-                np.average(np.einsum("ij,ij->i", misses, misses), weights=examples.weights)
-            )
+            squares = np.einsum("ij,ij->i", misses, misses)
+            return float(np.average(squares, weights=examples.weights))
         return mean_loss(loss, examples, outputs) / self._baseline
 
 

@@ -45,21 +45,16 @@ class Records(NamedTuple):
 
 class Spill(Parts):
     def __init__(
-        self,
-        file: IO[bytes],
-        stretches: Iterable[Numbers],
-        records: Records,
-        most_rows: int,
-        seed: int,
+        self, file: IO[bytes], stretches: Iterable[Numbers], records: Records, rows: int, seed: int
     ) -> None:
         self._file, self._records = file, records
-        self._sizes = [0] * records.parts_for(most_rows)
-        self._room = math.ceil(most_rows / len(self._sizes))
+        self._sizes = [0] * records.parts_for(rows)
+        self._room = math.ceil(rows / len(self._sizes))
         self._seed = seed
         self._digest = hashlib.sha256()
         self.rows = 0
         random = np.random.default_rng(seed)
-        for pile in self._piles(stretches, most_rows):
+        for pile in self._piles(stretches, rows):
             self._digest.update(pile.data)
             order = random.permutation(len(pile))
             count = len(self._sizes)
