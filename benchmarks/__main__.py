@@ -9,6 +9,7 @@ from benchmarks import (
     commands,
     estimators,
     header,
+    many,
     methods,
     prediction,
     resources,
@@ -19,6 +20,8 @@ from benchmarks import (
 
 PARTS = {
     "training": training.fixed_table,
+    "many": many.networks,
+    "cold-cache": many.cold_cache,
     "prediction": prediction.run,
     "start-up": resources.start_up,
     "growth": resources.growth,

@@ -6,7 +6,7 @@ from sklearn.neural_network import MLPClassifier
 import deltaprop as dp
 from benchmarks import timing
 
-CASES = [((16, 70, 50, 26), 1, 4), ((16, 70, 50, 26), 50_000, 2), ((784, 300, 10), 50_000, 1.2)]
+CASES = [((16, 70, 50, 26), 1, 4), ((16, 70, 50, 26), 50_000, 2.2), ((784, 300, 10), 50_000, 1.5)]
 
 
 def onnx_runtime(mlp):

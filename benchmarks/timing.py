@@ -1,10 +1,14 @@
 """The method: warm up, take turns, and report medians with their spread."""
 
 import time
+from contextlib import contextmanager
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from threadpoolctl import threadpool_info
+
+from deltaprop.cpu.runtime import script
 
 REST = 0.15  # seconds for the last contender's idle threads to stop spinning
 
@@ -43,6 +47,13 @@ def race(entries, rounds):
             if warm:
                 samples[name].append(taken / units * 1e6)
     return {name: summarise(times) for name, times in samples.items()}
+
+
+@contextmanager
+def compiling_at_once():
+    """Compile each shape in the warm-up, as JAX does, and not only when a job would repay it."""
+    with mock.patch.multiple(script, COMPILE_SECONDS=0, LOOK_AFTER=0):
+        yield
 
 
 def repeated(run, times):

@@ -44,7 +44,8 @@ def measure(work, names, options):
 def fixed_table(options):
     names, peak = ["deltaprop", *peers.PEERS], timing.matrix_product_peak()
     chosen = [work for work in workloads.TABLE if work.inputs != "mnist" or options.data]
-    results = [measure(work, names, options) for work in chosen]
+    with timing.compiling_at_once():
+        results = [measure(work, names, options) for work in chosen]
     rows = [
         [
             result.work,

@@ -29,9 +29,10 @@ def compile_only_what_is_run(monkeypatch):
 
 @pytest.fixture
 def force_plan(monkeypatch):
-    """Partition the work by given strategies, however little that pays."""
+    """Partition the work by given strategies, with vectors across the examples in the last
+    `across` layers where they can be, however little that pays."""
 
-    def force(partitions, strategies, rows_each):
+    def force(partitions, strategies, rows_each, across=0):
         def choose(model, task):
             least = (partitions - 1) * CACHE_LINE // model.dtype.itemsize
             depth = task.depth(model)
@@ -49,7 +50,13 @@ def force_plan(monkeypatch):
                     Strategy.EXAMPLES if strategy is Strategy.LISTED else strategy
                     for strategy in chosen
                 ]
-            return Plan(partitions, min(task.batch, rows_each * partitions), tuple(chosen))
+            plan = Plan(partitions, min(task.batch, rows_each * partitions), tuple(chosen))
+            for layer in range(depth, bool(task.inputs.nonzeros), -1)[:across]:
+                custom = isinstance(model.activations[layer - 1], dp.Custom)
+                if custom or set(chosen) != {Strategy.EXAMPLES} or task.batch == 1:
+                    break
+                plan = plan._replace(first_across=layer) if task.goal != "jacobian" else plan
+            return plan
 
         monkeypatch.setattr(program, "choose_plan", choose)
 

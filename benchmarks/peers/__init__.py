@@ -13,6 +13,7 @@ MODULES = {
     "scikit-learn": "scikit_learn",
     "PyTorch": "pytorch",
     "JAX": "jax_scan",
+    "JAX, inlined": "jax_inlined",
     "FANN": "fann",
 }
 PEERS = [name for name in MODULES if "deltaprop" not in name]

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from deltaprop.estimators.mlp import MLPClassifier, MLPRegressor
     from deltaprop.estimators.table import TableClassifier, TableRegressor
     from deltaprop.exporters import export
-    from deltaprop.network import Network
+    from deltaprop.network import Network, train_many
     from deltaprop.network.callbacks import DivergenceError
     from deltaprop.network.gradients import check_gradients
     from deltaprop.network.history import History
@@ -82,6 +82,7 @@ __all__ = [
     "export",
     "load",
     "save",
+    "train_many",
 ]
 
 # Searched in order when a name is first used, so the slow imports come last.

@@ -38,7 +38,10 @@ TOLERANCE = {"float32": 2e-5, "float64": 1e-10}
 widths = st.one_of(st.integers(2, 19), st.integers(20, 150))
 shapes = st.lists(widths, min_size=2, max_size=4)
 plans = st.tuples(
-    st.integers(1, 4), st.tuples(*[st.sampled_from(Strategy)] * 3), st.sampled_from([3, 16, 64])
+    st.integers(1, 4),
+    st.one_of(st.tuples(*[st.sampled_from(Strategy)] * 3), st.just([Strategy.EXAMPLES])),
+    st.sampled_from([3, 16, 64]),
+    st.integers(0, 3),
 )
 seeds = st.integers(0, 2**32)
 

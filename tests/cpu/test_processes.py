@@ -43,6 +43,7 @@ def test_with_numbas_jit_disabled(tmp_path):
 
 @pytest.mark.skipif(cpu.cores() < 2, reason="needs two cores")
 def test_threadpool_limits_are_obeyed_and_change_no_bit(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # which a Dask cluster sets
     asked, reserve = [], pool.reserve
     monkeypatch.setattr(pool, "reserve", lambda count: asked.append(count) or reserve(count))
 

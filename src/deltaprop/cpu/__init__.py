@@ -5,13 +5,16 @@ These names are its whole interface. docs/engine.md describes what is behind the
 
 from deltaprop.cpu.codegen.custom import compile_custom
 from deltaprop.cpu.examples import LARGEST_COPY, Examples
+from deltaprop.cpu.group import Group, group_key, group_size
 from deltaprop.cpu.host import cores, default_threads, threads_for
 from deltaprop.cpu.predictor import Predictor
-from deltaprop.cpu.trainer import Trainer, TrainingJob, TrainingOptions
+from deltaprop.cpu.trainer import Epochs, Trainer, TrainingJob, TrainingOptions
 
 __all__ = [
     "LARGEST_COPY",
+    "Epochs",
     "Examples",
+    "Group",
     "Predictor",
     "Trainer",
     "TrainingJob",
@@ -19,5 +22,7 @@ __all__ = [
     "compile_custom",
     "cores",
     "default_threads",
+    "group_key",
+    "group_size",
     "threads_for",
 ]

@@ -1,6 +1,9 @@
 """What this machine offers: vector registers and cores."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -24,12 +27,30 @@ def _detect() -> Vectors:
 CPU = binding.get_host_cpu_name()
 FEATURES = binding.get_host_cpu_features().flatten()
 IS_X86 = binding.get_process_triple().startswith("x86")
+HAS_FMA = not IS_X86 or "+fma" in FEATURES.split(",")
 vectors = _detect()
+
+
+_chosen: ContextVar[Vectors] = ContextVar("vectors")
+
+
+def vectors_in_use() -> Vectors:
+    return _chosen.get(vectors)
+
+
+@contextmanager
+def using(chosen: Vectors) -> Iterator[None]:
+    """Plan and trace for other vectors than the widest."""
+    token = _chosen.set(chosen)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
 
 
 def lanes(dtype: np.dtype[Any]) -> int:
     """How many numbers of this type fill a vector."""
-    return vectors.size // dtype.itemsize
+    return _chosen.get(vectors).size // dtype.itemsize
 
 
 @cache

@@ -16,6 +16,8 @@ from deltaprop.graph.model import Model
 from deltaprop.graph.operations import Buffer
 from deltaprop.support.arrays import Numbers
 
+USES_AT_ONCE = 4096  # of a few rows, which are too quick to time each
+
 
 class Derivatives(NamedTuple):
     """The mean error over some examples, and its gradient."""
@@ -28,14 +30,14 @@ class Derivatives(NamedTuple):
 
 class Predictor:
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self._sizes, self._dtype = model, model.sizes, model.dtype
         self._idle: dict[Any, list[Program]] = defaultdict(list)  # pop and append are atomic
         self._few_rows = WAKING_COST // (weight_vectors(model) + EXAMPLE_COST) - READING_COST
 
     def outputs(self, inputs: Any, layer: int, threads: int | None = None) -> Numbers | None:
         """A layer's activations, or None if an input is not finite."""
-        count, model = inputs.shape[0], self.model
-        results = np.empty((count, model.sizes[layer]), model.dtype)
+        count = inputs.shape[0]
+        results = np.empty((count, self._sizes[layer]), self._dtype)
         if not count:
             return results
         few = count <= self._few_rows and type(inputs) is np.ndarray
@@ -49,9 +51,12 @@ class Predictor:
             program = idle.pop()
         except IndexError:
             task = Task("predict", InputFormat(inputs.dtype), _bucket(count), 1, layer=layer)
-            program = Program(model, task)
-        if not program.pool.drive(id(inputs), id(results)):
+            program = Program(self.model, task)
+        if not program.predict(inputs, results):
             return None
+        program.uses += 1
+        if program.uses == USES_AT_ONCE:
+            program.time_prediction(inputs, results)
         idle.append(program)
         return results
 

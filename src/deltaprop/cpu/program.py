@@ -1,6 +1,7 @@
 """A program: one task on one network, planned once as a list of kernel calls and then replayed."""
 
-from itertools import accumulate, chain
+import time
+from itertools import chain
 
 import numpy as np
 
@@ -15,48 +16,42 @@ from deltaprop.cpu.plan.strategy import choose_plan, step_cost
 from deltaprop.cpu.plan.task import Task
 from deltaprop.cpu.plan.updates import end_step
 from deltaprop.cpu.plan.workspace import Workspace
-from deltaprop.cpu.runtime.pool import ThreadPool
+from deltaprop.cpu.runtime.runner import Runner
 from deltaprop.graph.model import Model
 from deltaprop.graph.parameters import ParameterBuffer
 from deltaprop.support.arrays import Numbers, address
 
 
-class Program:
-    """It holds scratch space and its progress, so it serves one caller at a time.
-
-    The context holds only addresses. Whoever sets one keeps its array alive until the run is done.
-    """
-
+class Program(Runner):
     def __init__(self, model: Model, task: Task, state: ParameterBuffer | None = None) -> None:
-        plan = choose_plan(model, task)
-        translations = compiler.translations
-        self.task = task
-        self.work = Workspace(model, task, plan, state)
+        plan, translations = choose_plan(model, task), compiler.translations
+        self.task, self.work = task, Workspace(model, task, plan, state)
         parts = [Partition(self.work, rank) for rank in range(plan.partitions)]
-        scripts = [_phases(chain(each_micro_batch(part), end_step(part))) for part in parts]
-        self._script = [calls for phase in zip(*scripts, strict=True) for calls in phase]
+        passes = [list(each_micro_batch(part)) for part in parts]
+        calls = [
+            _phases(chain(own, end_step(part))) for own, part in zip(passes, parts, strict=True)
+        ]
         if compiler.translations > translations:
             precompile(model, task)
-
-        calls = list(chain.from_iterable(self._script))
-        self._words = np.array([word for call in calls for word in call.words], np.int64)
-        places = accumulate((8 * len(call.words) for call in calls), initial=address(self._words))
-        self._table = np.array(list(zip((call.address for call in calls), places, strict=False)))
-        self._starts = np.array(list(accumulate(map(len, self._script), initial=0)))
+        super().__init__(
+            calls,
+            pass_phases=1 + passes[0].count(BARRIER),
+            micro_batch=plan.micro_batch,
+            shape=(model.sizes, plan, task._replace(optimizer=None)),
+            cost=step_cost(model, task) * min(plan.micro_batch / task.batch, 1),
+            tallies=self.work.tallies,
+            follows_blas=task.threads is None,
+        )
+        self.predict, self.uses = self.pool.predict, 0
         self._rates, self._errors = np.zeros(1), np.zeros(2)  # for a sweep's one epoch
+        self.context.rates, self.context.errors = address(self._rates), address(self._errors)
 
-        micro_batch_cost = step_cost(model, task) * min(plan.micro_batch / task.batch, 1)
-        self.pool = ThreadPool(plan.partitions, micro_batch_cost, follows_blas=task.threads is None)
-        self.context = context = self.pool.context
-        context.calls = address(self._table)
-        context.starts = address(self._starts)
-        context.partitions, context.micro_batch = plan.partitions, plan.micro_batch
-        context.phases = len(scripts[0])
-        context.pass_phases = context.phases - sum(call is BARRIER for call in end_step(parts[0]))
-        context.tallies = address(self.work.tallies)
-        context.rates = address(self._rates)
-        context.errors = address(self._errors)
-        context.mean_weight, context.target_error = 1.0, -np.inf
+    def time_prediction(self, inputs: Numbers, results: Numbers) -> None:
+        """Count its uses so far as work on this shape, each as long as this one."""
+        began = time.perf_counter()
+        self.predict(inputs, results)
+        self.record(self.uses, self.uses * (time.perf_counter() - began))
+        self.uses = 0
 
     def load(self, examples: Examples) -> None:
         context = self.context
@@ -71,15 +66,9 @@ class Program:
         if targets is not None:
             context.targets = address(targets)
             context.target_stride = targets.strides[0]
-        context.weights = address(weights)
-        context.order = address(rows)
+        context.weights = 0 if weights is None else address(weights)
+        context.order = 0 if rows is None else address(rows)
         context.examples = examples.size()
-
-    def start(self, epochs: int) -> None:
-        self.work.tallies.fill(0)
-        self.context.epoch = 0
-        self.context.epochs = epochs
-        self.context.position = 0
 
     def sweep(self, examples: Examples, results: Numbers | None = None) -> float:
         """Pass over the examples as one batch. Gives their mean error, or NaN for a bad input."""
@@ -91,8 +80,8 @@ class Program:
         context.batch_size = context.examples
         context.mean_weight = examples.mean_weight()
         self.start(epochs=1)
-        while not self.pool.advance():
-            pass
+        while not self.advance():
+            self.expect(epochs=1 - context.position / context.examples)
         return float(self._errors[0] + self.work.tallies[:, NOT_FINITE].sum())
 
 

@@ -57,60 +57,56 @@ class Trainer:
         if model.masks is not None:
             self.state.flat.view(model.masks.flat.dtype)[:] &= model.masks.flat
 
-    def program(self, examples: Examples, options: TrainingOptions) -> Program:
-        task = Task(
-            "train",
-            examples.input_format(self.model),
-            min(options.batch_size, examples.size()),
-            options.threads,
-            examples.labelled(),
-            optimizer=self.optimizer,
-            dropout=options.dropout,
-            l2=options.l2 > 0,
-            clip=options.clip,
-        )
+    def program(self, task: Task) -> Program:
         if self._program is None or self._program.task != task:
             self._program = None  # free the old workspace first
             self._program = Program(self.model, task, self.state)
         return self._program
 
 
-class TrainingJob:
-    """A trainer, set up for some examples."""
+class TrainingJob(NamedTuple):
+    trainer: Trainer
+    examples: Examples
+    options: TrainingOptions
 
-    def __init__(self, trainer: Trainer, examples: Examples, options: TrainingOptions) -> None:
-        self.trainer, self._examples = trainer, examples
-        self._program = trainer.program(examples, options)
-        self._program.load(examples)
-        context = self._program.context
-        context.batch_size = self._program.task.batch
+    def task(self) -> Task:
+        trainer, examples, options = self
+        batch, _, _, dropout, l2, clip, threads, _ = options
+        data = examples.input_format(trainer.model), min(batch, examples.size())
+        labelled, optimizer = examples.labelled(), trainer.optimizer
+        return Task("train", *data, threads, labelled, 0, optimizer, dropout, l2 > 0, clip)
+
+
+class Epochs:
+    """A job, set up to run by itself."""
+
+    def __init__(self, job: TrainingJob) -> None:
+        trainer, examples, options = self._job = job
+        self._program = program = trainer.program(job.task())
+        program.load(examples)
+        context = program.context
+        context.batch_size = program.task.batch
         context.l2 = options.l2
         context.seed = options.seed
         context.mean_weight = 0 if options.weigh_by_batch else examples.mean_weight()
         context.shuffle = options.shuffle
         if options.shuffle:
-            self._order = np.zeros(context.examples, np.int64)
+            self._order = np.empty(context.examples, np.int64)
             context.rows = context.order
             context.order = address(self._order)
-
-    def epochs_in_a_slice(self) -> int:
-        context = self._program.context
-        micro_batches: int = -(-context.examples // min(context.micro_batch, context.batch_size))
-        return self._program.pool.tuner.micro_batches_in_a_slice() // micro_batches or 1
+        self.expect, self.in_a_slice = program.expect, program.epochs_in_a_slice
 
     def run(
         self, rates: Numbers, target_error: float, report: Callable[[float], None]
-    ) -> list[list[float]]:
+    ) -> tuple[list[float], list[float]]:
         """Train an epoch at each rate, or until one's error is not finite or meets the target.
 
         Returns the epochs' mean errors and mean L2 penalties. `report` hears how many epochs are
         done after each slice but the last.
         """
-        trainer = self.trainer
-        program = self._program
-        context = self._program.context
+        trainer, program = self._job.trainer, self._program
+        context, listed = program.context, program.work.connections.values()
         errors = np.empty((len(rates), 2))
-        listed = program.work.connections.values()
         context.rates = address(rates)
         context.errors = address(errors)
         context.target_error = target_error
@@ -119,11 +115,11 @@ class TrainingJob:
         for connections in listed:
             connections.fetch()
         try:
-            while not program.pool.advance():
+            while not program.advance():
                 report(context.epoch + context.position / context.examples)
         finally:
             for connections in listed:
                 connections.store()
-            trainer.steps = context.step
-            trainer.epochs = trainer.epochs + context.epoch
-        return list(errors[: context.epoch].T.tolist())
+            trainer.steps, done = context.step, context.epoch
+            trainer.epochs += done
+        return errors[:done, 0].tolist(), errors[:done, 1].tolist() if context.l2 else [0.0] * done

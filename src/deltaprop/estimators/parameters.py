@@ -1,6 +1,7 @@
 """scikit-learn finds an estimator's parameters in its constructor's signature."""
 
-from inspect import signature
+from collections.abc import Mapping
+from inspect import Parameter, signature
 from typing import Any
 
 
@@ -11,10 +12,14 @@ def keep_parameters(arguments: dict[str, Any]) -> None:
             setattr(arguments["self"], name, value)
 
 
+def own_parameters(kind: type) -> Mapping[str, Parameter]:
+    """Those of deltaprop's estimator, which `kind` is or derives from."""
+    return signature(
+        next(k for k in kind.__mro__ if k.__module__.startswith("deltaprop."))
+    ).parameters
+
+
 def set_parameters(estimator: Any, stored: dict[str, Any]) -> None:
     """Initialise an empty estimator, with the default for each parameter that is newer than it."""
-    ours = next(
-        kind for kind in type(estimator).__mro__ if kind.__module__.startswith("deltaprop.")
-    )
-    known = signature(ours).parameters
+    known = own_parameters(type(estimator))
     vars(estimator).update({name: stored.get(name, known[name].default) for name in known})

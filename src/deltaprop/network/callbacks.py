@@ -21,6 +21,7 @@ class DivergenceError(FloatingPointError, ValueError):
 
 class Callback:
     each_epoch = True  # if no callback needs each, many short epochs run in one compiled call
+    earliest_stop: float = 0  # the fewest epochs after which it may stop training
 
     def after(self, history: History) -> None:
         """Set `history.stopped_by` to stop."""
@@ -48,7 +49,7 @@ class Snapshot:
         return Predictor(model).error(examples)
 
 
-@dataclass
+@dataclass(slots=True)
 class Plateau:
     """The rule of early stopping: a count of epochs in which a value has not fallen."""
 
@@ -71,7 +72,7 @@ class Validation(Callback):
 
     def __init__(self, model: Model, measure: Callable[[], float], patience: int | None) -> None:
         self._measure, self._patience = measure, patience
-        self._plateau = Plateau()
+        self._plateau, self.earliest_stop = Plateau(), patience or math.inf
         self._best = Snapshot(model) if patience else None
 
     def after(self, history: History) -> None:
@@ -118,6 +119,7 @@ class DivergenceGuard(Callback):
     """Ends a run whose error runs away, and leaves finite weights however it ends."""
 
     each_epoch = False
+    earliest_stop = math.inf
 
     def __init__(self, trainer: Trainer, examples: Examples, runaway: float) -> None:
         self._trainer, self._examples, self._runaway = trainer, examples, runaway

@@ -7,6 +7,7 @@ import numpy as np
 from deltaprop.cpu import Examples, Predictor
 from deltaprop.graph.model import Model
 from deltaprop.rules.activations import Softmax, Threshold
+from deltaprop.rules.rule import whole_number
 from deltaprop.support.arrays import DType, Numbers
 
 LARGE = 2**18  # numbers; from here on the engine's threads scan them sooner than NumPy
@@ -31,6 +32,16 @@ def check_examples(
         require_finite(inputs, model.dtype, "X" + suffix)
     targets = _as_targets(model, T, inputs.shape[0], "T" + suffix)
     return Examples(inputs, targets, None if weights is None else as_weights(weights, len(targets)))
+
+
+def check_threads(threads: int | None) -> int | None:
+    return None if threads is None else whole_number("threads", threads)
+
+
+def as_pair(validation: Any) -> tuple[Any, Any]:
+    if not (isinstance(validation, tuple | list) and len(validation) == 2):
+        raise TypeError("validation must be a pair (X, T)")
+    return validation[0], validation[1]
 
 
 def as_inputs(model: Model, X: Any, name: str = "X") -> Any:

@@ -15,7 +15,7 @@ class History:
     validation_errors: list[float] = field(default_factory=list)
     best_epoch: int | None = None
     """The index of the lowest validation error."""
-    stopped_by: Literal["epochs", "target_error", "validation", "callback"] = "epochs"
+    stopped_by: Literal["epochs", "target_error", "validation", "callback", "divergence"] = "epochs"
 
     @property
     def converged(self) -> bool:

@@ -8,21 +8,24 @@ from typing import Any, Literal, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from deltaprop.cpu import Predictor, Trainer, TrainingOptions
+from deltaprop.cpu import Examples, Predictor, Trainer, TrainingJob, TrainingOptions
 from deltaprop.documents import Document
 from deltaprop.documents.pickles import Storable
 from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.graph.model import Model
-from deltaprop.network import building, checks, diagram, training
+from deltaprop.network import building, checks, diagram
 from deltaprop.network.callbacks import Callback, Function, Validation
 from deltaprop.network.document import pack_network, unpack_network
 from deltaprop.network.history import History
+from deltaprop.network.progress import ProgressBar
 from deltaprop.network.steps import Step, take_step
+from deltaprop.network.training import Run
 from deltaprop.network.views import LayerViews
 from deltaprop.rules.activations import Activation
 from deltaprop.rules.losses import Loss
 from deltaprop.rules.optimizers import SGD, Adam, Optimizer
 from deltaprop.rules.rule import FRACTION, NOT_NEGATIVE, POSITIVE, whole_number
+from deltaprop.support import locking
 from deltaprop.support.arrays import DType, Numbers
 from deltaprop.support.locking import trains
 
@@ -100,7 +103,7 @@ class Network(Storable):
 
     def train_by(self, train: Callable[[], Result]) -> Result:
         """Let an estimator train this network, under the same lock as `train`."""
-        return self._lock.train(train)
+        return locking.train((self._lock,), train)
 
     def pack(self, packer: Packer, prefix: str = "") -> Document:
         """This network's part of a document. `prefix` begins the names of its tensors."""
@@ -220,15 +223,41 @@ class Network(Storable):
         Raises:
             DivergenceError: The error ran away. The weights are left finite.
         """
-        model = self.model
-        optimizer = Adam() if optimizer is None else optimizer
-        if not isinstance(optimizer, Optimizer):
-            raise TypeError(
-                f"optimizer must be SGD(...), Adam(...) or RProp(...), not {optimizer!r}"
-            )
-        threads = _check_threads(threads)
-        examples = checks.check_examples(self._predictor, X, T, sample_weight, threads)
-        batch = optimizer.customary_batch if batch_size is None else batch_size
+        threads = checks.check_threads(threads)
+        examples = checks.check_examples(self.predictor, X, T, sample_weight, threads).laid_out()
+        held = None
+        if validation is not None:
+            pair = checks.as_pair(validation)
+            held = checks.check_examples(self._predictor, *pair, None, threads, " of validation")
+        options = batch_size, epochs, target_error, shuffle, threads, l2, dropout, clip
+        run = self._prepare(examples, optimizer, *options, held, patience, callback)()
+        bar = ProgressBar(run.epochs, progress)
+        try:
+            return run.train(lambda done: bar.show(done, run.history.errors))
+        finally:
+            bar.close()
+
+    def _prepare(
+        self,
+        examples: Examples,
+        optimizer: Optimizer | None,
+        batch_size: int | Literal["full"] | None,
+        epochs: int,
+        target_error: float | None,
+        shuffle: bool,
+        threads: int | None,
+        l2: float,
+        dropout: float | Sequence[float],
+        clip: float | None,
+        validation: Examples | None,
+        patience: int | None,
+        function: Callable[[History], object] | None,
+    ) -> Callable[[], Run]:
+        """Check the options. Nothing changes until the result is called."""
+        model, chosen = self.model, Adam() if optimizer is None else optimizer
+        if not isinstance(chosen, Optimizer):
+            raise TypeError(f"optimizer must be SGD(...), Adam(...) or RProp(...), not {chosen!r}")
+        batch = chosen.customary_batch if batch_size is None else batch_size
         rates = building.per_layer("dropout", dropout, len(model.sizes) - 2)
         options = TrainingOptions(
             batch_size=examples.size() if batch == "full" else whole_number("batch_size", batch),
@@ -242,37 +271,31 @@ class Network(Storable):
         target = -math.inf
         if target_error is not None:
             target = NOT_NEGATIVE.check("target_error", target_error)
-        callbacks = self._callbacks(validation, patience, callback, threads)
         epochs = whole_number("epochs", epochs)
-        if self._trainer is None or self._trainer.optimizer != optimizer:
-            self._trainer = Trainer(model, optimizer)
-        self._trainer.optimizer = optimizer  # a loaded one only names a user's schedule
-        examples = examples.laid_out()
-        return training.train(self._trainer, examples, options, epochs, callbacks, target, progress)
-
-    def _callbacks(
-        self, validation: Any, patience: int | None, function: Any, threads: int | None
-    ) -> list[Callback]:
-        callbacks: list[Callback] = []
         patience = None if patience is None else whole_number("patience", patience)
+        callbacks: list[Callback] = []
         if validation is not None:
-            if not (isinstance(validation, tuple | list) and len(validation) == 2):
-                raise TypeError("validation must be a pair (X, T)")
-            X, T = validation
-            rows = checks.check_examples(self._predictor, X, T, None, threads, " of validation")
-            measure = partial(self._predictor.error, rows, threads)
-            callbacks.append(Validation(self._model, measure, patience))
+            measure = partial(self._predictor.error, validation, threads)
+            callbacks.append(Validation(model, measure, patience))
         if function is not None:
             if not callable(function):
                 raise TypeError(f"callback must be a function of the history, not {function!r}")
-            callbacks.append(Function(self._model, function))
-        return callbacks
+            callbacks.append(Function(model, function))
+
+        def start() -> Run:
+            if self._trainer is None or self._trainer.optimizer != chosen:
+                self._trainer = Trainer(model, chosen)
+            self._trainer.optimizer = chosen  # a loaded one only names a user's schedule
+            return Run(TrainingJob(self._trainer, examples, options), epochs, callbacks, target)
+
+        return start
 
     def predict(self, X: ArrayLike, threads: int | None = None) -> Numbers:
         """The output activations, of shape (examples, outputs)."""
-        model = self.model
+        model = self.model if self._model.masks else self._model
         inputs = checks.as_inputs(model, X)
-        results = self._predictor.outputs(inputs, len(model.activations), _check_threads(threads))
+        threads = threads if threads is None else checks.check_threads(threads)
+        results = self._predictor.outputs(inputs, len(model.activations), threads)
         if results is None:
             checks.require_finite(inputs, model.dtype, "X")
         assert results is not None
@@ -287,7 +310,7 @@ class Network(Storable):
     ) -> float:
         """The mean error of the present weights on these examples."""
         examples = checks.check_examples(
-            self._predictor, X, T, sample_weight, _check_threads(threads)
+            self._predictor, X, T, sample_weight, checks.check_threads(threads)
         )
         return self.predictor.error(examples, threads)
 
@@ -316,7 +339,3 @@ def require_network(net: object) -> Network:
             f"This needs a Network, such as an MLP's `network_`, not a {type(net).__name__}."
         )
     return net
-
-
-def _check_threads(threads: int | None) -> int | None:
-    return None if threads is None else whole_number("threads", threads)

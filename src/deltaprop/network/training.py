@@ -1,9 +1,10 @@
-"""The one training loop, and a network's training on it."""
+"""The one training loop, and a network's run on it."""
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from deltaprop.cpu import Examples, Predictor, Trainer, TrainingJob, TrainingOptions
+from deltaprop.cpu import Epochs, Examples, Predictor, Trainer, TrainingJob, TrainingOptions
 from deltaprop.network.callbacks import (
     RUNAWAY,
     Callback,
@@ -12,7 +13,6 @@ from deltaprop.network.callbacks import (
     scheduled_rates,
 )
 from deltaprop.network.history import History
-from deltaprop.network.progress import ProgressBar
 from deltaprop.support.arrays import Numbers
 
 
@@ -24,7 +24,7 @@ def loop(
 ) -> History:
     """Until the history has `length` errors, or a callback stops it. `advance` trains for a while,
     and adds at least one."""
-    history, failure = history or History(), None
+    history, failure = History() if history is None else history, None
     try:
         while len(history.errors) < length and history.stopped_by == "epochs":
             advance(history)
@@ -39,6 +39,71 @@ def loop(
     return history
 
 
+class Run:
+    """One network's training: what it learns from, when it stops, and its history."""
+
+    def __init__(
+        self,
+        job: TrainingJob,
+        epochs: int,
+        callbacks: Sequence[Callback] = (),
+        target_error: float = -math.inf,
+        runaway: float = RUNAWAY,
+    ) -> None:
+        trainer, examples, options = self.job = job
+        self.epochs, self.target_error, self.history = epochs, target_error, History()
+        self._callbacks = [DivergenceGuard(trainer, examples, runaway), *callbacks]
+        if target_error > -math.inf:
+            measure = partial(Predictor(trainer.model).error, examples, options.threads)
+            self._callbacks.append(TargetError(target_error, measure))
+
+    def train(
+        self,
+        report: Callable[[float], None] = lambda _: None,
+        rates: Callable[[Trainer, int], Numbers] = scheduled_rates,
+    ) -> History:
+        """`report` hears how many epochs are done, at each time slice."""
+        epochs, errors = Epochs(self.job), self.history.errors
+
+        def after_slice(further: float = 0) -> None:
+            report(len(errors) + further)
+            epochs.expect(self.certain_epochs() - len(errors) - further)
+
+        def advance(history: History) -> None:
+            if errors:
+                after_slice()
+            at_once = self.epochs_at_once(epochs.in_a_slice()) if self.epochs > 1 else 1
+            new, penalties = epochs.run(
+                rates(self.job.trainer, at_once), self.target_error, after_slice
+            )
+            history.errors += new
+            history.penalties += penalties
+
+        return loop(advance, self.epochs, self._callbacks, self.history)
+
+    def epochs_left(self) -> int:
+        return self.epochs - len(self.history.errors) if self.history.stopped_by == "epochs" else 0
+
+    def epochs_at_once(self, most: int) -> int:
+        one_by_one = any(callback.each_epoch for callback in self._callbacks)
+        return 1 if one_by_one else min(most, self.epochs_left())
+
+    def certain_epochs(self) -> float:
+        """How many will be run, unless training diverges."""
+        return min(self.epochs, *(callback.earliest_stop for callback in self._callbacks))
+
+    def record(self, errors: list[float], penalties: list[float]) -> None:
+        """With `finish`, this is for epochs that were run in a group."""
+        self.history.errors += errors
+        self.history.penalties += penalties
+        for callback in self._callbacks:
+            callback.after(self.history)
+
+    def finish(self, error: BaseException | None) -> None:
+        for callback in self._callbacks:
+            callback.finish(self.history, error)
+
+
 def train(
     trainer: Trainer,
     examples: Examples,
@@ -46,32 +111,5 @@ def train(
     epochs: int,
     callbacks: Sequence[Callback] = (),
     target_error: float = -math.inf,
-    progress: bool = False,
-    rates: Callable[[Trainer, int], Numbers] = scheduled_rates,
-    runaway: float = RUNAWAY,
 ) -> History:
-    job, bar = TrainingJob(trainer, examples, options), ProgressBar(epochs, progress)
-    one_by_one = any(callback.each_epoch for callback in callbacks)
-    callbacks = [DivergenceGuard(trainer, examples, runaway), *callbacks]
-    if target_error > -math.inf:
-        predictor = Predictor(trainer.model)
-        callbacks.append(
-            TargetError(target_error, lambda: predictor.error(examples, options.threads))
-        )
-
-    def advance(history: History) -> None:
-        done = len(history.errors)
-        at_once = 1 if one_by_one else min(job.epochs_in_a_slice(), epochs - done)
-        bar.show(done, history.errors)
-        errors, penalties = job.run(
-            rates(trainer, at_once),
-            target_error,
-            lambda more: bar.show(done + more, history.errors),
-        )
-        history.errors += errors
-        history.penalties += penalties
-
-    try:
-        return loop(advance, epochs, callbacks)
-    finally:
-        bar.close()
+    return Run(TrainingJob(trainer, examples, options), epochs, callbacks, target_error).train()

@@ -17,13 +17,13 @@ ARRAY_HEADER = object.__basicsize__  # NumPy's C struct, fixed by its ABI, begin
 _pointer_at = ctypes.c_ssize_t.from_address
 
 
-def address(array: Numbers | None) -> int:
-    """`array.ctypes.data`, or 0, but ten times sooner: read as compiled extensions read it."""
-    return 0 if array is None else _pointer_at(id(array) + ARRAY_HEADER).value
+def address(array: Numbers) -> int:
+    """`array.ctypes.data`, but ten times sooner: read as compiled extensions read it."""
+    return _pointer_at(id(array) + ARRAY_HEADER).value
 
 
 def all_finite(array: Numbers) -> bool:
-    return bool(np.count_nonzero(np.isfinite(array)) == array.size)  # quicker than .all()
+    return 0 not in np.isfinite(array).tobytes()  # quicker than .all()
 
 
 def round_up(size: int, unit: int) -> int:

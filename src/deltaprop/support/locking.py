@@ -4,12 +4,11 @@ While a thread trains it, a second trainer is refused, and so is any other threa
 save or export it. Training waits for a copy that has begun. Predicting takes no lock.
 """
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Sequence
+from functools import partial, wraps
 from threading import RLock, get_ident
-from typing import Any, ParamSpec, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
-Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -17,28 +16,13 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 class TrainingLock:
     def __init__(self) -> None:
         self.mutex = RLock()  # held briefly, and never while training
-        self._trainer: tuple[int] | None = None
+        self.trainer: tuple[int] | None = None
 
     def __reduce__(self) -> Any:
         return TrainingLock, ()
 
-    def train(
-        self, work: Callable[Parameters, Result], /, *args: Parameters.args, **kw: Parameters.kwargs
-    ) -> Result:
-        """Not a context manager, whose `__exit__` Ctrl-C could skip, locking a model for good."""
-        this_call = (get_ident(),)
-        try:
-            with self.mutex:
-                if self._trainer is not None:
-                    raise RuntimeError("This model is already being trained")
-                self._trainer = this_call
-            return work(*args, **kw)
-        finally:
-            if self._trainer is this_call:
-                self._trainer = None
-
     def training_elsewhere(self) -> bool:
-        return self._trainer not in (None, (get_ident(),))
+        return self.trainer not in (None, (get_ident(),))
 
     def copy(self, work: Callable[[], Result]) -> Result:
         """The training thread itself may copy: it does so between epochs."""
@@ -49,6 +33,22 @@ class TrainingLock:
                     "copied or exported now. Do that in the training thread, or when it has ended."
                 )
             return work()
+
+
+def train(locks: Sequence[TrainingLock], work: Callable[[], Result]) -> Result:
+    """Not a context manager, whose `__exit__` Ctrl-C could skip, locking a model for good."""
+    this_call = (get_ident(),)
+    try:
+        for lock in locks:
+            with lock.mutex:
+                if lock.trainer is not None:
+                    raise RuntimeError("This model is already being trained")
+                lock.trainer = this_call
+        return work()
+    finally:
+        for lock in locks:
+            if lock.trainer is this_call:
+                lock.trainer = None
 
 
 class _OnFirstUse:
@@ -74,7 +74,7 @@ def trains(method: Method) -> Method:
 
     @wraps(method)
     def locked(model: Lockable, /, *args: Any, **kwargs: Any) -> Any:
-        return model._lock.train(method, model, *args, **kwargs)
+        return train((model._lock,), partial(method, model, *args, **kwargs))
 
     return cast(Method, locked)
 

@@ -5,8 +5,8 @@ writes an instruction, so Python's own loops unroll, while `loop` and `when` bec
 """
 
 from deltaprop.cpu.codegen.arrays import Array, Lanes, vectors
-from deltaprop.cpu.codegen.flow import Variable, cases, loop, repeat, when
-from deltaprop.cpu.codegen.values import Symbol, Value, call_address
+from deltaprop.cpu.codegen.flow import Variable, block, cases, loop, repeat, when
+from deltaprop.cpu.codegen.values import Symbol, Value, call_address, known
 
 __all__ = [
     "Array",
@@ -14,8 +14,10 @@ __all__ = [
     "Symbol",
     "Value",
     "Variable",
+    "block",
     "call_address",
     "cases",
+    "known",
     "loop",
     "repeat",
     "vectors",

@@ -39,9 +39,9 @@ class Lanes(NamedTuple):
         return self._replace(stop=stop)
 
 
-def vectors(array: "Array", stop: Any = None) -> Iterator[Lanes]:
+def vectors(array: "Array", unroll: int = 1) -> Iterator[Lanes]:
     """Loop along an array's last axis, a vector at a time."""
-    for start in loop(0, array.shape[-1] if stop is None else stop, array.lanes):
+    for start in loop(0, array.shape[-1], array.lanes, unroll):
         yield Lanes(start, array.lanes)
 
 
@@ -49,12 +49,14 @@ class Array:
     """An array whose last axis is contiguous. `strides` are those of the other axes, in bytes."""
 
     def __init__(
-        self, address: Value, dtype: Any, shape: Sequence[Any] = (), strides: Sequence[Any] = ()
+        self, start: Any, dtype: Any, shape: Sequence[Any] = (), strides: Sequence[Any] = ()
     ) -> None:
-        self.address, self.shape, self.strides = address, shape, strides
+        """`start` is an address, or a pointer of LLVM's."""
+        self.shape, self.strides = shape, strides
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.lanes = host.lanes(self.dtype)
-        self._base = builder().inttoptr(address.code, BYTE.as_pointer())
+        is_address = isinstance(start, Value)
+        self._base = builder().inttoptr(start.code, BYTE.as_pointer()) if is_address else start
 
     def filled(self, number: Any) -> Symbol:
         """A vector of this array's type with one number in every lane."""
@@ -81,6 +83,12 @@ class Array:
         """Read an element that does not change while the kernel runs, so need not be kept."""
         value = self[index]
         value.code.set_metadata("invariant.load", builder().module.add_metadata([]))
+        return value
+
+    def setting(self, dtype: Any, *index: Any) -> Symbol:
+        """A row that has a number for each lane of a vector of `dtype`."""
+        value: Value = self[*index, Lanes(0, host.lanes(dtype))]
+        value.is_setting = True
         return value
 
     def address_of(self, *index: Any) -> Symbol:

@@ -1,8 +1,6 @@
 """Machine code on disk, in a folder for each version of all that it depends on.
 
-Any trouble here costs only a compile. Numba's own cache would run stale code after an edit to
-another file, and reading it means starting Numba, which takes twice as long as all the rest of a
-new process's first fit.
+Any trouble here costs only a compile.
 """
 
 import hashlib
@@ -21,7 +19,8 @@ from deltaprop.support import fingerprint
 from deltaprop.support.arrays import ARRAY_HEADER
 from deltaprop.support.writing import replacing
 
-MOST_VERSIONS = 8
+SHAPE = "shape"  # begins the name of a function that is compiled for one shape
+MOST_VERSIONS, MOST_SHAPES = 8, 500
 LONGEST_UNUSED = 30 * 86_400  # seconds
 VERSION_FOLDERS = "[0-9a-f]" * 16
 
@@ -41,6 +40,9 @@ def write(name: str, code: bytes) -> None:
             if not folder.exists():
                 folder.mkdir(parents=True)
                 _prune(folder.parent)
+            shapes = sorted(folder.glob(f"{SHAPE}*"), key=lambda path: -path.stat().st_mtime)
+            for path in shapes[MOST_SHAPES - 1 :]:
+                path.unlink()
             with replacing(folder / name, durable=False) as file:
                 file.write(hashlib.sha256(code).digest() + code)
 

@@ -13,7 +13,7 @@ from deltaprop.cpu.codegen import cache, machine
 NOTICE = "deltaprop: compiling for this CPU. It takes a few seconds, and is kept for next time.\n"
 _lock = threading.RLock()
 _addresses: dict[str, int] = {}
-translations = 0  # how many functions this process has had to compile
+translations = 0  # how many general functions this process has had to compile
 
 if hasattr(os, "register_at_fork"):  # a child would inherit the lock, but not the thread holding it
     os.register_at_fork(
@@ -21,17 +21,22 @@ if hasattr(os, "register_at_fork"):  # a child would inherit the lock, but not t
     )
 
 
-def compiled(variant: object, write: Callable[[], machine.Function]) -> int:
-    """The address of a C function. `write` gives its IR, unless `variant` was compiled before."""
+def compiled(variant: object, trace: Callable[[], str] | None, for_one_shape: bool = False) -> int:
+    """The address of a C function. `trace` gives its IR, unless `variant` was compiled before.
+    If it was not, and there is no `trace`, the address is 0."""
     global translations
-    name = "dp" + hashlib.sha256(str(variant).encode()).hexdigest()[:30]
+    prefix = cache.SHAPE if for_one_shape else "dp"
+    name = prefix + hashlib.sha256(str(variant).encode()).hexdigest()[:30]
     with _lock:
         if name not in _addresses:
             code = cache.read(name)
             if code is None:
-                _give_notice()
-                code = machine.translate(write(), name)
-                translations += 1
+                if trace is None:
+                    return 0
+                if not for_one_shape:
+                    _give_notice()
+                    translations += 1
+                code = machine.translate(trace(), name)
                 cache.write(name, code)
             _addresses[name] = machine.load(code, name)
     return _addresses[name]

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from deltaprop.cpu.codegen.arrays import Array, Lanes
+from deltaprop.cpu.codegen.flow import Variable, when
+from deltaprop.cpu.codegen.values import Symbol, Value, constant
 from deltaprop.support.arrays import GAP
 
 _ADDRESS = ctypes.c_int64  # 0 means "none"
@@ -12,8 +15,10 @@ _COUNT, _REAL = ctypes.c_int64, ctypes.c_double
 
 _FIELDS: list[Any] = [
     # The program
-    ("calls", _ADDRESS),  # pairs: a kernel, its arguments
-    ("starts", _ADDRESS),  # the first call of each (phase, partition)
+    # A script has the index of the first call of each (phase, partition), and then the calls:
+    # each is the address of a kernel, and that of its words.
+    ("script", _ADDRESS),
+    ("full_script", _ADDRESS),  # for a full micro-batch
     ("partitions", _COUNT),
     ("pass_phases", _COUNT),  # these phases run in each micro-batch; the rest close a step
     ("phases", _COUNT),
@@ -23,6 +28,8 @@ _FIELDS: list[Any] = [
     ("arrivals", _COUNT),  # what that counter must reach for this thread to go on
     ("thread", _COUNT),
     ("threads", _COUNT),
+    ("first", _COUNT),  # this thread runs the partitions from the first up to the last
+    ("last", _COUNT),
     # The data
     ("inputs", _ADDRESS),  # dense rows, or a CSR matrix's values
     ("input_stride", _COUNT),
@@ -68,7 +75,7 @@ class ContextFields(ctypes.Structure):
     _fields_ = _FIELDS
 
 
-CONTEXT = np.dtype(_FIELDS, align=True)  # as Numba and the kernels see it
+CONTEXT = np.dtype(_FIELDS, align=True)
 CONTEXT_SPACING = CONTEXT.itemsize + GAP
 
 ALARM = GAP  # the offset in the signals of the flag that releases threads from a barrier
@@ -76,3 +83,40 @@ ALARM = GAP  # the offset in the signals of the flag that releases threads from 
 # Each partition adds to its own row of float64 tallies.
 ERROR, PENALTY, NOT_FINITE, SQUARED_GRADIENT = range(4)
 TALLY_WIDTH = 32
+
+
+class Context:
+    """The running thread's context, as compiled code sees it: each attribute is a field."""
+
+    def __init__(self, start: Value, changing: bool = False, count: int | None = None) -> None:
+        """Only the driver is `changing` it. `count` is given where that field is known."""
+        vars(self).update(_start=start, _changing=changing)
+        if count is not None:
+            vars(self)["count"] = constant(count, np.dtype(np.int64))
+
+    def __getattr__(self, name: str) -> Symbol:
+        fields, index = self._locate(name)
+        return fields[index] if self._changing else fields.fixed(index)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        fields, index = self._locate(name)
+        fields[index] = value
+
+    def _locate(self, name: str) -> tuple[Array, int]:
+        dtype, offset = CONTEXT.fields[name][:2]  # type: ignore[index]
+        return Array(self._start, dtype), offset // dtype.itemsize
+
+    def row(self, example: Any) -> Symbol:
+        """The row of the data that an example of this micro-batch comes from."""
+        row = Variable(self.position + example)
+        with when(self.order != 0):
+            row.value = Array(self.order, np.int64)[row.value]
+        return row.value
+
+
+def add_to_tally(tally: Array, kind: int, vector: Symbol, factor: Symbol) -> None:
+    """Where the lanes are networks, each has its own."""
+    if len(tally.shape) == 1:
+        tally[kind] += vector.sum().astype(np.float64) * factor
+    else:
+        tally[kind, Lanes(0, vector.lanes)] += vector.astype(np.float64) * factor

@@ -10,32 +10,29 @@ from deltaprop.support.arrays import DType
 @cache
 def compile_custom(activation: Custom, dtype: DType) -> Any:
     """A C function that applies the activation to one example's units."""
-    import numba  # slow to import, and nothing else needs it once the cache is warm
-
-    from deltaprop.cpu.codegen.intrinsics import OPTIONS, jit_enabled, pointer
-
-    real = dtype.type
+    import numba  # slow to import, and nothing else needs it
 
     def jitted(given: Any) -> Any:
         if not hasattr(given, "__code__"):  # such as np.sin, which Numba knows
             return given
-        with jit_enabled():
-            return numba.njit(**OPTIONS)(getattr(given, "py_func", given))
+        return numba.njit(error_model="numpy")(getattr(given, "py_func", given))
 
-    function, derivative = jitted(activation.function), jitted(activation.derivative)
-
-    def apply(sums: int, outputs: int, slopes: int, count: int) -> None:
-        if slopes:
-            for j in range(count):
-                pointer(slopes, real)[j] = derivative(pointer(sums, real)[j])
+    def apply(sums: Any, outputs: Any, slopes: Any, count: int, with_slopes: int) -> None:
+        for j in range(count if with_slopes else 0):
+            slopes[j] = derivative(sums[j])
         for j in range(count):
-            pointer(outputs, real)[j] = function(pointer(sums, real)[j])
+            outputs[j] = function(sums[j])
 
+    reals = numba.types.CPointer(numba.from_dtype(dtype))
+    signature = numba.void(reals, reals, reals, numba.int64, numba.int64)
+    disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0  # this cannot run uncompiled
     try:
-        with jit_enabled():
-            return numba.cfunc(numba.void(*[numba.int64] * 4), **OPTIONS)(apply)
+        function, derivative = jitted(activation.function), jitted(activation.derivative)
+        return numba.cfunc(signature, error_model="numpy")(apply)
     except numba.core.errors.NumbaError as error:
         raise TypeError(
             "A custom activation and its derivative must each take one float, return one float, "
             "and use only what Numba can compile, such as arithmetic, `if`, math and NumPy."
         ) from error
+    finally:
+        numba.config.DISABLE_JIT = disabled

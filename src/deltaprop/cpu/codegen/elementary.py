@@ -32,28 +32,28 @@ def _bits(x: Real) -> Real:
     return x.view(f"i{x.dtype.itemsize}")
 
 
-def _exp_parts(x: Real) -> tuple[Real, Real]:
-    """(s, p) with e^x = s·(1 + p), where s is a power of two: 0 or infinity out of range."""
+def _exp_parts(x: Real) -> tuple[Real, Real, list[float]]:
+    """(s, r) with e^x = s·e^r, where s is a power of two: 0 or infinity out of range. And the
+    coefficients of e^r."""
     info = np.finfo(x.dtype)
     bias = info.maxexp - 1
     x = np.minimum(np.maximum(x, -bias * math.log(2)), (bias + 1) * math.log(2))
     rounder = 1.5 * 2.0**info.nmant + bias  # adding it leaves the biased exponent in the low bits
     rounded = x * (1 / math.log(2)) + rounder
     n = rounded - rounder
-    r = x - n * LN2_HIGH - n * LN2_LOW
-    series = [1 / math.factorial(k) for k in range(2, _by_precision(x, 8, 14))]
-    return (_bits(rounded) << info.nmant).view(x.dtype), r + r * r * _polynomial(r, series)
+    series = [1 / math.factorial(k) for k in range(_by_precision(x, 8, 14))]
+    return (_bits(rounded) << info.nmant).view(x.dtype), x - n * LN2_HIGH - n * LN2_LOW, series
 
 
 def exp(x: Real) -> Real:
-    scale, excess = _exp_parts(x)
-    return scale * (1 + excess)
+    scale, r, series = _exp_parts(x)
+    return scale * _polynomial(r, series)
 
 
 def expm1(x: Real) -> Real:
     """For x short of overflow."""
-    scale, excess = _exp_parts(x)
-    return scale * excess + (scale - 1)
+    scale, r, series = _exp_parts(x)
+    return scale * (r + r * r * _polynomial(r, series[2:])) + (scale - 1)
 
 
 def tanh(x: Real) -> Real:

@@ -1,12 +1,12 @@
 """Control flow in a kernel. Each `for` over these generators runs once, and writes a loop."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
 
-from deltaprop.cpu.codegen.values import Symbol, Value, builder, constant, convert
+from deltaprop.cpu.codegen.values import Symbol, Value, builder, constant, convert, known
 
 
 class Variable:
@@ -28,8 +28,17 @@ class Variable:
 
 
 def when(condition: Value) -> AbstractContextManager[Any]:
-    block: AbstractContextManager[Any] = builder().if_then(condition.code)
-    return block
+    branch: AbstractContextManager[Any] = builder().if_then(condition.code)
+    return branch
+
+
+@contextmanager
+def block() -> Iterator[Callable[[], None]]:
+    """Gives a function that jumps to the block's end."""
+    end = builder().append_basic_block()
+    yield lambda: builder().branch(end)
+    builder().branch(end)
+    builder().position_at_end(end)
 
 
 def repeat(condition: Callable[[], Value]) -> Iterator[None]:
@@ -44,8 +53,12 @@ def repeat(condition: Callable[[], Value]) -> Iterator[None]:
     builder().position_at_end(done)
 
 
-def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Symbol]:
-    """`for index in range(start, stop, step)`"""
+def loop(start: Any, stop: Any, step: int = 1, unroll: int = 1) -> Iterator[Symbol]:
+    """`for index in range(start, stop, step)`, written out if it is known to have so few turns."""
+    first, last = known(start), known(stop)
+    if first is not None and last is not None and last - first <= unroll * step:
+        yield from (constant(index, np.dtype(np.int64)) for index in range(first, last, step))
+        return
     index = Variable(start)
     for _ in repeat(lambda: index.value < stop):
         yield index.value
@@ -54,6 +67,9 @@ def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Symbol]:
 
 def cases(value: Value, options: Iterable[int]) -> Iterator[int]:
     """Write the body once for each option, as a constant, and run the one that equals `value`."""
+    if (only := known(value)) is not None:
+        yield only
+        return
     done = builder().append_basic_block()
     switch = builder().switch(value.code, done)
     for option in options:

@@ -2,33 +2,47 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import llvmlite
 from llvmlite import binding, ir
 
 from deltaprop.cpu import host
-from deltaprop.cpu.codegen.values import INT64, Value, writing
+from deltaprop.cpu.codegen.values import BYTE, INT64, Value, builder, writing
+
+ENTRY = "entry"
 
 
-class Function(NamedTuple):
-    module: str  # IR, which may call the C library but nothing of Python's or Numba's
-    name: str
+def trace(body: Callable[..., Any], arguments: int, allocations: int = 0) -> str:
+    """Run `body` on symbols, to write the IR of a C function of so many integers.
 
-
-def trace(body: Callable[[Value, Value], None]) -> Function:
-    """Run `body` on symbols, to write a C function of two addresses that returns nothing."""
-    module = ir.Module()
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INT64, INT64]), "kernel")
-    function.attributes.add("nounwind")
-    variables = function.append_basic_block()
-    start = function.append_basic_block()
+    The first may be the address of a list of `allocations`, none of which overlaps another. `body`
+    then also gets a pointer into each.
+    """
+    module, integers = ir.Module(), [INT64] * arguments
+    signature = ir.FunctionType(INT64, integers + [BYTE.as_pointer()] * allocations)
+    inner = ir.Function(module, signature, "inner")
+    inner.linkage = "internal"
+    for pointer in inner.args[arguments:]:
+        pointer.add_attribute("noalias")
+    variables, start = inner.append_basic_block(), inner.append_basic_block()
     ir.IRBuilder(variables).branch(start)
-    target = ir.IRBuilder(start)
-    with writing(target):
-        body(*map(Value, function.args))
-    target.ret_void()
-    return Function(str(module), function.name)
+    with writing(target := ir.IRBuilder(start)):
+        result = body(*map(Value, inner.args[:arguments]), *inner.args[arguments:])
+    target.ret(INT64(0) if result is None else result.code)
+
+    outer = ir.Function(module, ir.FunctionType(INT64, integers), ENTRY)
+    target = ir.IRBuilder(outer.append_basic_block())
+    listed = target.inttoptr(outer.args[0], BYTE.as_pointer().as_pointer())
+    pointers = [target.load(target.gep(listed, [INT64(n)])) for n in range(allocations)]
+    target.ret(target.call(inner, [*outer.args, *pointers]))
+    for function in (inner, outer):
+        function.attributes.add("nounwind")
+    return str(module)
+
+
+def offset(pointer: Any, distance: int) -> Any:
+    return builder().gep(pointer, [INT64(distance)])
 
 
 def identity() -> str:
@@ -36,18 +50,13 @@ def identity() -> str:
     return f"{compiler} {binding.get_process_triple()} {host.CPU} {host.FEATURES}"
 
 
-def translate(function: Function, name: str) -> bytes:
-    """Optimise a function, and give an object file that exports it under `name`."""
-    module = binding.parse_assembly(function.module)
-    target = _target()
+def translate(text: str, name: str) -> bytes:
+    """Optimise a traced function, and give an object file that exports it under `name`."""
+    module, target = binding.parse_assembly(text), _target()
     module.triple = target.triple
     module.data_layout = str(target.target_data)
     module.verify()
-    for other in (*module.functions, *module.global_variables):
-        if other.name == function.name:
-            other.name = name
-        elif not other.is_declaration:
-            other.linkage = "internal"
+    module.get_function(ENTRY).name = name
     tuning = binding.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_unrolling = tuning.loop_vectorization = False  # kernels do both themselves
     passes = binding.create_pass_builder(target, tuning)

@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from deltaprop.cpu import host
 from deltaprop.cpu.codegen import elementary
 
 Symbol: TypeAlias = Any
@@ -23,7 +24,7 @@ TYPES = {  # in order of promotion
     np.dtype(np.float32): ir.FloatType(),
     np.dtype(np.float64): ir.DoubleType(),
 }
-_DTYPES = {str(kind): dtype for dtype, kind in TYPES.items()}
+_DTYPES = {kind.intrinsic_name: dtype for dtype, kind in TYPES.items()}
 _builder: ContextVar[Any] = ContextVar("builder")
 builder = _builder.get
 
@@ -59,10 +60,13 @@ def call_address(address: Symbol, *arguments: Symbol) -> None:
 class Value(NDArrayOperatorsMixin):
     """A number, or a vector of `lanes` numbers, that will exist when the kernel runs."""
 
+    factors: tuple["Value", "Value"] | None = None  # if it is a product of reals
+    is_setting = False  # a vector that, like a scalar, takes the precision of what it meets
+
     def __init__(self, code: Any) -> None:
         self.code = code
         self.lanes: int = getattr(code.type, "count", 0)
-        self.dtype = _DTYPES[str(code.type.element if self.lanes else code.type)]
+        self.dtype = _DTYPES[(code.type.element if self.lanes else code.type).intrinsic_name]
 
     @staticmethod
     def of(scalars: Sequence["Value"]) -> Symbol:
@@ -72,7 +76,16 @@ class Value(NDArrayOperatorsMixin):
         return Value(code)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> Symbol:
-        return Value(_UFUNCS[ufunc.__name__](*promote(*operands)))
+        symbols = promote(*operands)
+        numbers = list(map(known, symbols))
+        if None not in numbers and ufunc in _FOLDED:
+            return constant(ufunc(*np.array(numbers)), symbols[0].dtype)
+        result = _UFUNCS[ufunc.__name__](*symbols)
+        result = result if isinstance(result, Value) else Value(result)
+        if ufunc is np.multiply and result.dtype.kind == "f":
+            result.factors = symbols[0], symbols[1]
+        result.is_setting = not _leading_vectors(operands)
+        return result
 
     def __array_function__(self, function: Any, _: Any, operands: Any, __: Any) -> Symbol:
         if function is not np.where:
@@ -80,7 +93,9 @@ class Value(NDArrayOperatorsMixin):
         condition, *choices = operands
         a, b = promote(*choices, like=condition.origin)
         condition = convert(condition, condition.dtype, a.lanes)
-        return Value(builder().select(condition.code, a.code, b.code))
+        result = Value(builder().select(condition.code, a.code, b.code))
+        result.is_setting = not _leading_vectors(operands)
+        return result
 
     @property
     def origin(self) -> Symbol:
@@ -104,9 +119,9 @@ class Value(NDArrayOperatorsMixin):
         mask = ir.VectorType(INT32, len(picks))(list(picks))
         return Value(builder().shuffle_vector(self.code, other.code, mask))
 
-    def across(self, combine: Callable[[Symbol, Symbol], Symbol]) -> Symbol:
-        """Combine all lanes, and leave the result in each."""
-        result, distance = self, self.lanes
+    def across(self, combine: Callable[[Symbol, Symbol], Symbol], lanes: int = 0) -> Symbol:
+        """Combine all lanes, or the first so many, and leave the result in each."""
+        result, distance = self, lanes or self.lanes
         while distance := distance // 2:
             partners = result.shuffle(result, [lane ^ distance for lane in range(self.lanes)])
             result = combine(result, partners)
@@ -115,19 +130,24 @@ class Value(NDArrayOperatorsMixin):
     def lane(self, index: int) -> Symbol:
         return Value(builder().extract_element(self.code, INT32(index)))
 
-    def sum(self) -> Symbol:
-        return self.across(np.add).lane(0)
+    def sum(self, used: int | None = None) -> Symbol:
+        """If only the first lanes are `used`, the zeros after them are added as one."""
+        lanes = min(1 << (used - 1).bit_length(), self.lanes) if used else self.lanes
+        total = self.across(np.add, lanes).lane(0)
+        return total if lanes == self.lanes else total + 0.0
 
 
 def constant(number: Any, dtype: np.dtype[Any], lanes: int = 0) -> Value:
     """A number in every lane, or a sequence with one number for each."""
-    numbers = np.broadcast_to(number, lanes or ()).astype(dtype)
-    return Value(type_of(dtype, lanes)(numbers.tolist()))
+    numbers = np.asarray(number).astype(dtype).tolist()
+    return Value(type_of(dtype, lanes)(numbers))
 
 
 def convert(value: Any, dtype: np.dtype[Any], lanes: int) -> Value:
     if not isinstance(value, Value):
         return constant(value, dtype, lanes)
+    if (value.dtype, value.lanes) == (dtype, lanes):
+        return value
     code, kinds = value.code, value.dtype.kind + dtype.kind
     if value.dtype != dtype:
         wider = dtype.itemsize > value.dtype.itemsize
@@ -150,17 +170,37 @@ def promote(*operands: Any, like: Value | None = None) -> list[Value]:
     symbols = [operand for operand in operands if isinstance(operand, Value)]
     if like is not None and not any(symbol.lanes for symbol in symbols):
         symbols += [like] if like.lanes or not symbols else []
-    leaders = [symbol for symbol in symbols if symbol.lanes] or symbols
+    leaders = _leading_vectors(symbols) or symbols
     dtype = max((symbol.dtype for symbol in leaders), key=list(TYPES).index)
     if dtype.kind != "f" and any(isinstance(operand, float) for operand in operands):
         dtype = np.dtype(np.float64)
-    return [convert(operand, dtype, leaders[0].lanes) for operand in operands]
+    return [convert(operand, dtype, max(s.lanes for s in symbols)) for operand in operands]
+
+
+def _leading_vectors(operands: Sequence[Any]) -> list[Value]:
+    return [
+        each for each in operands if isinstance(each, Value) and each.lanes and not each.is_setting
+    ]
+
+
+def known(value: Any) -> int | None:
+    """An integer's value, if it is a constant."""
+    code = value.code if isinstance(value, Value) else INT64(value)
+    return code.constant if isinstance(code, ir.Constant) and code.type == INT64 else None
 
 
 def _arithmetic(integer: str, real: str, a: Value, b: Value) -> Any:
-    if a.dtype.kind == "f":  # fusing a·b + c is the only liberty taken: NaN and infinity survive
-        return getattr(builder(), real)(a.code, b.code, flags=["contract"])
-    return getattr(builder(), integer)(a.code, b.code)
+    return getattr(builder(), real if a.dtype.kind == "f" else integer)(a.code, b.code)
+
+
+def _sum(subtracting: bool, a: Value, b: Value) -> Any:
+    """a·b + c is rounded once. That is decided here, by the formula as it is written, and LLVM may
+    take no liberty. So a result's bits do not depend on what code surrounds it."""
+    if host.HAS_FMA and a.factors:
+        return _intrinsic("fma", *a.factors, -b if subtracting else b)
+    if host.HAS_FMA and b.factors:
+        return _intrinsic("fma", -b.factors[0] if subtracting else b.factors[0], b.factors[1], a)
+    return _arithmetic(*(("sub", "fsub") if subtracting else ("add", "fadd")), a, b)
 
 
 def _compare(relation: str, a: Value, b: Value) -> Any:
@@ -175,16 +215,12 @@ def _intrinsic(name: str, *operands: Value) -> Any:
     return call(f"llvm.{name}.{operands[0].suffix}", codes[0].type, *codes)
 
 
-def _composite(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *operands: function(*operands).code
-
-
 _UFUNCS: dict[str, Callable[..., Any]] = {
-    "add": partial(_arithmetic, "add", "fadd"),
-    "subtract": partial(_arithmetic, "sub", "fsub"),
+    "add": partial(_sum, False),
+    "subtract": partial(_sum, True),
     "multiply": partial(_arithmetic, "mul", "fmul"),
     "divide": partial(_arithmetic, "", "fdiv"),
-    "floor_divide": partial(_arithmetic, "udiv", ""),
+    "remainder": partial(_arithmetic, "srem", ""),
     "bitwise_and": partial(_arithmetic, "and_", ""),
     "bitwise_xor": partial(_arithmetic, "xor", ""),
     "left_shift": partial(_arithmetic, "shl", ""),
@@ -195,11 +231,20 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "greater_equal": partial(_compare, ">="),
     "equal": partial(_compare, "=="),
     "not_equal": partial(_compare, "!="),
-    "negative": lambda a: builder().fneg(a.code, flags=["contract"]),
+    "negative": lambda a: builder().fneg(a.code),
     "absolute": partial(_intrinsic, "fabs"),
     "floor": partial(_intrinsic, "floor"),
     "sqrt": partial(_intrinsic, "sqrt"),
     "copysign": partial(_intrinsic, "copysign"),
     "power": partial(_intrinsic, "pow"),
-    **{name: _composite(function) for name, function in elementary.FUNCTIONS.items()},
+    **elementary.FUNCTIONS,
 }
+_FOLDED = (
+    np.add,
+    np.subtract,
+    np.multiply,
+    np.remainder,
+    np.minimum,
+    np.maximum,
+    np.bitwise_and,
+)  # on constant integers

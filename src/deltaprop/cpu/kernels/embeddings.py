@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from deltaprop.cpu.codegen import Array, Lanes, Symbol, loop, vectors, when
-from deltaprop.cpu.codegen.kernel import Context, Span, kernel
+from deltaprop.cpu.codegen.context import Context
+from deltaprop.cpu.codegen.kernel import kernel
+from deltaprop.cpu.codegen.walks import Span
 from deltaprop.graph.embedding import WIDTH, Directory
 
 

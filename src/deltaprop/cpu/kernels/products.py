@@ -1,14 +1,22 @@
 """The three matrix products of backpropagation, and the copies that lay out their operands."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from deltaprop.cpu.codegen import Array, Lanes, Symbol, Variable, loop, vectors
-from deltaprop.cpu.codegen.kernel import Context, Span, kernel
+from deltaprop.cpu.codegen.context import Context
+from deltaprop.cpu.codegen.kernel import kernel
+from deltaprop.cpu.codegen.walks import Span
 from deltaprop.cpu.kernels.tile import Dense, Sparse, Tile, tiles
 from deltaprop.support.arrays import CACHE_LINE
+
+
+class ByUnit(NamedTuple):
+    """A layer's outputs as [unit, example]."""
+
+    matrix: Any
 
 
 def _by_example(matrix: Array | Sparse) -> Dense | Sparse:
@@ -27,9 +35,20 @@ def linear(
     sums: Array,
 ) -> None:
     """x_j = start_j + Σ_k w_kj · y_k"""
-    for tile in tiles(_by_example(inputs), weights, *examples, [sums], start):
+    for tile in tiles(_by_example(inputs), weights, *examples, [sums], lambda i, j: start[i, j]):
         for example, j, total in tile:
             sums[example, j] = total
+
+
+@kernel
+def linear_across(
+    context: Context, inputs: Array, weights: Array, biases: Array, sums: Array
+) -> None:
+    """`linear` on [unit, example] arrays, in which a narrow layer wastes no lanes."""
+    left = Dense(weights, True, 0, weights.shape[0], small=True)
+    for tile in tiles(left, inputs, 0, sums.shape[0], [], lambda j, _: biases[j]):
+        for j, examples, total in tile:
+            sums[j, examples] = total
 
 
 @kernel
@@ -49,13 +68,20 @@ def stack_totals(stack: Array, first: Any, last: Any) -> Iterator[tuple[Symbol, 
 
 
 @kernel
-def backward(
-    context: Context, examples: Span, above: Array, transposed: Array, deltas: Array
-) -> None:
+def backward(context: Context, examples: Span, above: Array, weights: Array, deltas: Array) -> None:
     """δ_j = f′(x_j) · Σ_i w_ji · δ_i, where `deltas` holds the slopes f′ until now."""
-    for tile in tiles(_by_example(above), transposed, *examples, [deltas]):
+    for tile in tiles(_by_example(above), weights, *examples, [deltas]):
         for example, j, total in tile:
             deltas[example, j] *= total
+
+
+@kernel
+def backward_across(context: Context, above: Array, weights: Array, deltas: Array) -> None:
+    """`backward` on [unit, example] arrays, which needs no transposed weights."""
+    left = Dense(weights, False, 0, weights.shape[1], small=True)
+    for tile in tiles(left, above, 0, deltas.shape[0], []):
+        for j, examples, total in tile:
+            deltas[j, examples] *= total
 
 
 @kernel
@@ -77,16 +103,19 @@ def backward_few(
 
 
 def gradient_tiles(
-    examples: Span, inputs: Array | Sparse, deltas: Array, results: list[Array]
+    examples: Span, inputs: Array | Sparse | ByUnit, deltas: Array, results: list[Array]
 ) -> Iterator[Tile]:
     """−∂E/∂w_kj = Σ y_k · δ_j over the examples. Sparse inputs are listed by unit."""
+    if isinstance(inputs, ByUnit):
+        across = Dense(inputs.matrix, False, *examples, small=True, shift=examples.first)
+        return tiles(across, deltas, 0, results[0].shape[0], [])
     left = inputs if isinstance(inputs, Sparse) else Dense(inputs, True, *examples)
     return tiles(left, deltas, 0, results[0].shape[0], results)
 
 
 @kernel
 def add_gradient(
-    context: Context, examples: Span, inputs: Array | Sparse, deltas: Array, descent: Array
+    context: Context, examples: Span, inputs: Array | Sparse | ByUnit, deltas: Array, descent: Array
 ) -> None:
     """Add this micro-batch's descent to that of the batch so far."""
     continuing = context.position > context.batch_start
@@ -115,13 +144,16 @@ def pack_transposed(context: Context, source: Array, panels: Array) -> None:
         for j in vectors(panels):
             for k in vectors(source):
                 square = [source[panel * width + j.start + row, k] for row in range(j.size)]
-                for level in range(j.size.bit_length() - 1):
-                    distance = 1 << level
-                    for a in (row for row in range(j.size) if not row & distance):
-                        b = a + distance
-                        square[a], square[b] = _exchange(square[a], square[b], distance)
-                for row, vector in enumerate(square):
+                for row, vector in enumerate(transposed(square)):
                     panels[panel, k.start + row, j] = vector
+
+
+def transposed(square: list[Symbol]) -> list[Symbol]:
+    for level in range(len(square).bit_length() - 1):
+        distance = 1 << level
+        for a in (row for row in range(len(square)) if not row & distance):
+            square[a], square[a + distance] = _exchange(square[a], square[a + distance], distance)
+    return square
 
 
 def _exchange(a: Symbol, b: Symbol, size: int) -> tuple[Symbol, Symbol]:

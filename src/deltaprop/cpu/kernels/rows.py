@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from deltaprop.cpu.codegen import Array, Lanes, Symbol, Value, Variable, loop, when
-from deltaprop.cpu.codegen.context import NOT_FINITE
-from deltaprop.cpu.codegen.kernel import Context, Span, kernel
+from deltaprop.cpu.codegen.context import NOT_FINITE, Context
+from deltaprop.cpu.codegen.kernel import kernel
+from deltaprop.cpu.codegen.walks import Span
 from deltaprop.cpu.kernels.tile import Sparse
+from deltaprop.cpu.kernels.units import Targets
 from deltaprop.support.arrays import CACHE_LINE
 
 # Examples, or a micro-batch if that is more. Shuffled rows defeat the CPU's own prefetching.
@@ -61,6 +63,24 @@ def gather(
             zero_if_finite.value += numbers - numbers
     if tally is not None:
         tally[NOT_FINITE] += zero_if_finite.value.sum()
+
+
+@kernel
+def gather_targets(context: Context, examples: Span, targets: Targets) -> None:
+    values, labelled, shares = targets
+    given = Array(
+        context.targets, np.int64 if labelled else values.dtype, (), [context.target_stride]
+    )
+    for example in examples.each():
+        row, share = context.row(example), Variable(context.scale)
+        with when(context.weights != 0):
+            share.value *= Array(context.weights, np.float64)[row]
+        shares[0, example] = share.value
+        if labelled:
+            values[0, example] = given[row, 0]
+        else:
+            for j in _ragged(values):
+                values[example, j.upto(None)] = given[row, j]
 
 
 @kernel

@@ -5,8 +5,10 @@ So the backward pass and the change of the weights share one sweep over a layer.
 
 import numpy as np
 
-from deltaprop.cpu.codegen import Array, Symbol, Value, Variable, loop, vectors
-from deltaprop.cpu.codegen.kernel import Context, Span, kernel
+from deltaprop.cpu.codegen import Array, Symbol, Value, Variable, known, loop, vectors
+from deltaprop.cpu.codegen.context import Context
+from deltaprop.cpu.codegen.kernel import kernel
+from deltaprop.cpu.codegen.walks import Span
 from deltaprop.cpu.kernels.update import ParameterBlock, updating
 
 
@@ -14,26 +16,27 @@ from deltaprop.cpu.kernels.update import ParameterBlock, updating
 def backward_and_update(
     context: Context,
     examples: Span,
-    inputs: Array,
-    deltas: Array | None,
+    below: tuple[Array, Array | None],
     above: Array,
     block: ParameterBlock,
     biases: ParameterBlock,
 ) -> None:
-    """δ_k = f′(x_k) · Σ_j w_kj · δ_j with the weights as they were, and −∂E/∂w_kj = δ_j · y_k."""
-    fan_in = block.weights.shape[0]
+    """δ_k = f′(x_k) · Σ_j w_kj · δ_j with the weights as they were, and −∂E/∂w_kj = δ_j · y_k.
+
+    `below` is the outputs y and the δs.
+    """
+    (inputs, deltas), fan_in = below, block.weights.shape[0]
     for example in examples.each():
         with updating(context, block) as change:
             for several in vectors(inputs):
-                totals = Variable(above.filled(0))
-                for k in loop(several.start, np.minimum(several.start + several.size, fan_in)):
-                    y = inputs[example, k]
-                    weighted = Variable(above.filled(0))
-                    for j in vectors(above):
+                totals, stop = Variable(above.filled(0)), several.start + several.size
+                for k in loop(several.start, np.minimum(stop, fan_in), unroll=8):
+                    y, weighted = inputs[example, k], Variable(above.filled(0))
+                    for j in vectors(above, unroll=8):
                         delta = above[example, j]
                         weighted.value += block.weights[k, j] * delta
                         change([(k, j, delta * y)])
-                    total = weighted.value.across(np.add)
+                    total = weighted.value.sum(used=known(above.shape[1]))
                     totals.value = np.where(several.indices() == k, total, totals.value)
                 if deltas is not None:
                     deltas[example, several] *= totals.value
@@ -103,5 +106,5 @@ def listed_update(
 
 def _update_biases(context: Context, example: Symbol, above: Array, biases: ParameterBlock) -> None:
     with updating(context, biases) as change:
-        for j in vectors(biases.weights):
+        for j in vectors(biases.weights, unroll=8):
             change([(0, j, above[example, j])])

@@ -1,11 +1,13 @@
 """The micro-kernel of every matrix product, and the loops that sweep it over a result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from deltaprop.cpu import host
-from deltaprop.cpu.codegen import Array, Lanes, Symbol, Variable, cases, loop, repeat
+from deltaprop.cpu.codegen import Array, Lanes, Symbol, Variable, cases, known, loop
 
 # For each number of vector registers: a tile's width in vectors, and the heights that it comes in.
 # The tallest nearly fills the registers with sums; the others finish a ragged edge.
@@ -14,11 +16,15 @@ TALL_TILES: dict[int, dict[int, tuple[int, ...]]] = {
     32: {1: (8, 4, 2, 1), 2: (8, 4, 2, 1), 3: (8, 4, 2, 1), 4: (6, 4, 2, 1)},
 }
 WIDEST_ROW = 8  # a tile of one row needs this many sums in flight to hide a multiply-add's latency
+ROW_TILES: dict[int, tuple[int, ...]] = dict.fromkeys(range(1, WIDEST_ROW + 1), (1,))
+TALLEST = 12
 
 LOOK_AHEAD = 8  # values of k
 
 Terms: TypeAlias = Iterator[tuple[Symbol, list[Symbol]]]
 """A loop over k that gives k and left[i, k] for each of a tile's rows i."""
+
+Start: TypeAlias = Callable[[Symbol, Lanes], Symbol]
 
 Tile: TypeAlias = list[tuple[Symbol, Lanes, Symbol]]
 """A finished tile: the row, the columns and the sums of each of its vectors."""
@@ -31,15 +37,19 @@ class Dense(NamedTuple):
     transposed: bool
     first: Any
     last: Any
+    small: bool = False  # so it needs no prefetching, and no tiles of one wide row
+    shift: Any = 0  # from the right operand's k to its own
 
-    def heights(self, width: int) -> tuple[int, ...]:
-        return TALL_TILES[host.vectors.registers].get(width, (1,))
+    def tile_shapes(self) -> dict[int, tuple[int, ...]]:
+        tall = TALL_TILES[host.vectors.registers]
+        return tall if self.small else ROW_TILES | tall
 
     def terms(self, rows: list[Symbol]) -> Terms:
-        for k in loop(self.first, self.last):
-            if self.transposed and len(rows) > 1:
+        for k in loop(self.first, self.last, unroll=4):
+            if self.transposed and len(rows) > 1 and not self.small:
                 self.matrix.prefetch(k + LOOK_AHEAD, rows[-1])
-            yield k, [self.matrix[(k, i) if self.transposed else (i, k)] for i in rows]
+            own = k - self.shift
+            yield k, [self.matrix[(own, i) if self.transposed else (i, own)] for i in rows]
 
 
 class Sparse(NamedTuple):
@@ -50,8 +60,8 @@ class Sparse(NamedTuple):
     columns: Any
     values: Any
 
-    def heights(self, width: int) -> tuple[int, ...]:
-        return (1,)
+    def tile_shapes(self) -> dict[int, tuple[int, ...]]:
+        return ROW_TILES
 
     def terms(self, rows: list[Symbol]) -> Terms:
         (i,) = rows
@@ -65,7 +75,7 @@ def tiles(
     first: Any,
     last: Any,
     results: Sequence[Array],
-    start: Array | None = None,
+    start: Start | None = None,
 ) -> Iterator[Tile]:
     """Compute rows `first` to `last` of start + left · right, and yield them tile by tile.
 
@@ -73,24 +83,33 @@ def tiles(
     element of the result is one chain of multiply-adds in order of k, whatever the tile's shape.
     `results` are the matrices that the caller will write, to be fetched while a tile is computed.
     """
-    lanes = right.lanes
-    for width in cases(right.shape[2] // lanes, range(1, WIDEST_ROW + 1)):
-        top = Variable(first)
-        for height in left.heights(width):
-            for _ in repeat(lambda: top.value + height <= last):  # noqa: B023 (used at once)
-                rows = [top.value + offset for offset in range(height)]
-                for panel in loop(0, right.shape[0]):
-                    columns = [Lanes((panel * width + n) * lanes, lanes) for n in range(width)]
-                    for result, i, j in product(results, rows if height > 1 else (), columns[::2]):
-                        result.prefetch(i, j, writing=True)
-                    yield _tile(left, right, start, rows, columns, panel)
-                top.value += height
+    lanes, shapes = right.lanes, left.tile_shapes()
+    for size in cases(right.shape[2], [width * lanes for width in shapes]):
+        width = size // lanes
+        for rows in row_groups(first, last, shapes[width], width):
+            for panel in loop(0, right.shape[0]):
+                columns = [Lanes((panel * width + n) * lanes, lanes) for n in range(width)]
+                for result, i, j in product(results, rows if len(rows) > 1 else (), columns[::2]):
+                    result.prefetch(i, j, writing=True)
+                yield _tile(left, right, start, rows, columns, panel)
+
+
+def row_groups(first: Any, last: Any, heights: Sequence[int], width: int) -> Iterator[list[Symbol]]:
+    """A known number of rows is cut evenly, into tiles as tall as the registers allow."""
+    if (count := known(last - first)) and heights != (1,):
+        tallest = min((host.vectors.registers - 4) // width - 1, TALLEST)
+        height = -(-count // -(-count // tallest))
+        heights = [height, count % height] if count % height else [height]
+    for height in heights:
+        for top in loop(first, last - (height - 1), height):
+            yield [top + offset for offset in range(height)]
+        first = np.maximum(last - (last - first) % height, first)
 
 
 def _tile(
     left: Dense | Sparse,
     right: Array,
-    start: Array | None,
+    start: Start | None,
     rows: list[Symbol],
     columns: list[Lanes],
     panel: Symbol,
@@ -101,9 +120,7 @@ def _tile(
     loads feed a multiply-add for every pair.
     """
     lanes, width = right.lanes, len(columns)
-    sums = [
-        [Variable(right.filled(0) if start is None else start[i, j]) for j in columns] for i in rows
-    ]
+    sums = [[Variable(right.filled(start(i, j) if start else 0)) for j in columns] for i in rows]
     for k, factors in left.terms(rows):
         vectors = [right[panel, k, Lanes(offset * lanes, lanes)] for offset in range(width)]
         for factor, row in zip(factors, sums, strict=True):

@@ -1,83 +1,88 @@
-"""What happens at the units: activation, dropout, and the error at the output."""
+"""What happens at the units: activation, dropout, and the error at the output.
+
+Each kernel serves both layouts of a layer's numbers, by leaving the walk over them to `examples`.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltaprop.cpu.codegen import Array, Lanes, Symbol, Variable, call_address, loop, vectors, when
-from deltaprop.cpu.codegen.context import ERROR
-from deltaprop.cpu.codegen.kernel import Context, Span, kernel
+from deltaprop.cpu.codegen import Array, Symbol, Variable, call_address, vectors
+from deltaprop.cpu.codegen.context import ERROR, Context, add_to_tally
+from deltaprop.cpu.codegen.kernel import kernel
+from deltaprop.cpu.codegen.walks import Span, Walk
 from deltaprop.rules.activations import Activation, Softmax
 from deltaprop.rules.losses import Loss, Unit
 
 
 class Units(NamedTuple):
-    """One layer's numbers, each [example, unit]. The first two may be the same array."""
+    """One layer's numbers. The first two may be the same array."""
 
     sums: Any
     outputs: Any
     slopes: Any  # None when only predicting
 
 
+class Targets(NamedTuple):
+    values: Any  # like the outputs; or if `labelled`, one row of labels
+    labelled: bool
+    shares: Any  # one row: each example's share of the batch
+
+
 @kernel
-def activate(context: Context, examples: Span, activation: Activation, units: Units) -> None:
+def activate(context: Context, examples: Walk, activation: Activation, units: Units) -> None:
     """y_j = f(x_j), and f′(x_j) for the backward pass."""
     for example in examples.each():
-        for j in vectors(units.sums):
-            z = units.sums[example, j]
-            units.outputs[example, j] = y = activation.value(z)
+        for at, _, _ in examples.cells(example, units.sums):
+            z = units.sums[at]
+            units.outputs[at] = y = activation.value(z)
             if units.slopes is not None:
-                units.slopes[example, j] = activation.slope(z, y)
+                units.slopes[at] = activation.slope(z, y)
 
 
 @kernel
 def activate_custom(context: Context, examples: Span, address: Symbol, units: Units) -> None:
     for example in examples.each():
-        sums = units.sums.address_of(example, 0)
-        outputs = units.outputs.address_of(example, 0)
+        sums, outputs = units.sums.address_of(example, 0), units.outputs.address_of(example, 0)
         slopes = sums * 0 if units.slopes is None else units.slopes.address_of(example, 0)
-        call_address(address, sums, outputs, slopes, units.sums.shape[1])
+        call_address(address, sums, outputs, slopes, units.sums.shape[1], slopes)
 
 
 @kernel
-def softmax(context: Context, examples: Span, units: Units, totals: Array) -> None:
+def softmax(context: Context, examples: Walk, units: Units, totals: Array) -> None:
     """y_j = e^(x_j) / Σ e^(x_i). In place of the slopes goes log y_j, exact even where y_j is 0."""
     sums, outputs, logs = units
-    size = sums.shape[1]
     for example in examples.each():  # subtracting the largest sum keeps e^x from overflowing
         top = Variable(sums.filled(-np.inf))
-        for j in vectors(sums):
-            top.value = np.maximum(top.value, np.where(j.below(size), sums[example, j], -np.inf))
-        totals[0, example] = top.value.across(np.maximum).lane(0)
+        for at, _, real in examples.cells(example, sums):
+            top.value = np.maximum(top.value, np.where(real, sums[at], -np.inf))
+        totals[0, example] = examples.over_units(top.value, np.maximum)
     for example in examples.each():
-        total = Variable(sums.filled(0))
-        for j in vectors(sums):
-            shifted = sums[example, j] - totals[0, example]
-            outputs[example, j] = power = np.where(j.below(size), Softmax().value(shifted), 0)
-            total.value += power
+        for at, _, real in examples.cells(example, sums):
+            shifted = sums[at] - totals[0, example]
+            outputs[at] = np.where(real, Softmax().value(shifted), 0)
             if logs is not None:
-                logs[example, j] = shifted
-        totals[0, example] = total.value.sum()
+                logs[at] = shifted
+        totals[0, example] = examples.total(example, outputs)
     if logs is not None:
-        for start in loop(*examples, sums.lanes):
-            several = Lanes(start, sums.lanes)
+        for several in examples.each_vector(sums.lanes):
             totals[1, several] = np.log(totals[0, several])
     for example in examples.each():
         share = 1 / totals[0, example]
-        for j in vectors(sums):
-            outputs[example, j] *= share
+        for at, _, _ in examples.cells(example, sums):
+            outputs[at] *= share
             if logs is not None:
-                logs[example, j] -= totals[1, example]
+                logs[at] -= totals[1, example]
 
 
 @kernel
 def loss(
     context: Context,
-    examples: Span,
+    examples: Walk,
     rule: Loss,
     activation: Any,
     units: Units,
-    labelled: bool,
+    targets: Targets,
     tally: Array,
 ) -> None:
     """Tally the error, and turn each slope into a δ, times its example's share of the batch.
@@ -85,56 +90,44 @@ def loss(
     `activation` is None where only its slope matters, so that one kernel serves them all.
     """
     sums, outputs, deltas = units
-    size = outputs.shape[1]
     coupled = isinstance(activation, Softmax)
-    given = np.int64 if labelled else outputs.dtype
-    targets = Array(context.targets, given, (), [context.target_stride])
     error = Variable(outputs.filled(0))
     for example in examples.each():
-        row, share = context.row(example), Variable(context.scale)
-        with when(context.weights != 0):
-            share.value *= Array(context.weights, np.float64)[row]
-        for j in vectors(outputs):
-            t: Symbol
-            if labelled:
-                t = np.where(j.indices() == targets[row, 0], outputs.filled(1), 0)
+        share = targets.shares[0, example]
+        for at, j, real in examples.cells(example, outputs):
+            if targets.labelled:
+                t = np.where(j == targets.values[0, example], outputs.filled(1), 0)
             else:
-                t = targets[row, j.upto(size)]
-            y, noted = outputs[example, j], deltas[example, j]
-            z, slope = (noted, activation.slope(noted, y)) if coupled else (sums[example, j], noted)
-            unit = Unit(activation, z, y, slope, size)
-            error.value += np.where(j.below(size), share.value * rule.error(t, unit), 0)
-            deltas[example, j] = np.where(j.below(size), share.value * rule.delta(t, unit), 0)
+                t = targets.values[at]
+            y, noted = outputs[at], deltas[at]
+            z, slope = (noted, activation.slope(noted, y)) if coupled else (sums[at], noted)
+            unit = Unit(activation, z, y, slope, examples.units(outputs))
+            error.value += np.where(real, share * rule.error(t, unit), 0)
+            deltas[at] = np.where(real, share * rule.delta(t, unit), 0)
         if coupled and not rule.links:  # each sum also lowers every output, through the total
-            total = Variable(outputs.filled(0))
-            for j in vectors(outputs):
-                total.value += deltas[example, j]
-            lowering = total.value.across(np.add)
-            for j in vectors(outputs):
-                deltas[example, j] -= outputs[example, j] * lowering
-    tally[ERROR] += error.value.sum().astype(np.float64) * (
-        context.batch_stop - context.batch_start
-    )
+            lowering = examples.total(example, deltas)
+            for at, _, _ in examples.cells(example, outputs):
+                deltas[at] -= outputs[at] * lowering
+    add_to_tally(tally, ERROR, error.value, context.batch_stop - context.batch_start)
 
 
 @kernel
 def dropout(
-    context: Context, examples: Span, rate: float, first_unit: Symbol, outputs: Array, slopes: Array
+    context: Context, examples: Walk, rate: float, first_unit: Symbol, outputs: Array, slopes: Array
 ) -> None:
     """Silence each unit with probability `rate`, and scale up the rest to keep the mean.
 
-    The draws are a hash of the seed, the epoch, the example's place and the unit's number in the
+    The draws are a hash of the seed, the epoch, the example's position and the unit's number in the
     network, so they do not depend on how threads share the work.
     """
     epoch = _scramble(_scramble(context.seed) + (context.past_epochs + context.epoch))
     for example in examples.each():
-        key = _scramble(epoch + (context.position + example))
-        for j in vectors(outputs):
-            draw = _scramble((j.indices() + first_unit) * 0x9E3779B9 + key) >> 8
-            kept = draw.astype(outputs.dtype) >= rate * 2**24
-            factor = np.where(kept, 1 / (1 - rate), 0)
-            outputs[example, j] *= factor
-            slopes[example, j] *= factor
+        key = _scramble(epoch + (context.position + examples.number(example)))
+        for at, j, _ in examples.cells(example, outputs):
+            draw = _scramble((j + first_unit) * 0x9E3779B9 + key) >> 8
+            factor = np.where(draw.astype(outputs.dtype) >= rate * 2**24, 1 / (1 - rate), 0)
+            outputs[at] *= factor
+            slopes[at] *= factor
 
 
 def _scramble(number: Symbol) -> Symbol:

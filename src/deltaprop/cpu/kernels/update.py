@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deltaprop.cpu.codegen import Array, Symbol, Variable, loop
-from deltaprop.cpu.codegen.context import PENALTY, SQUARED_GRADIENT
-from deltaprop.cpu.codegen.kernel import Context, Span, kernel
-from deltaprop.cpu.kernels.products import gradient_tiles, stack_totals
+from deltaprop.cpu.codegen.context import PENALTY, SQUARED_GRADIENT, Context, add_to_tally
+from deltaprop.cpu.codegen.kernel import kernel
+from deltaprop.cpu.codegen.walks import Span
+from deltaprop.cpu.kernels.products import ByUnit, gradient_tiles, stack_totals
 from deltaprop.cpu.kernels.tile import Sparse, Tile
 from deltaprop.rules.optimizers import Optimizer
 
@@ -36,7 +37,11 @@ def set_constants(context: Context, optimizer: Optimizer, constants: Array) -> N
 
 @kernel
 def gradient_and_update(
-    context: Context, examples: Span, inputs: Array | Sparse, deltas: Array, block: ParameterBlock
+    context: Context,
+    examples: Span,
+    inputs: Array | Sparse | ByUnit,
+    deltas: Array,
+    block: ParameterBlock,
 ) -> None:
     """Change weights as soon as their descent is in registers: for a batch of one micro-batch."""
     with updating(context, block) as change:
@@ -78,11 +83,11 @@ def _masked(descent: Symbol, mask: Symbol) -> Symbol:
 
 
 @contextmanager
-def updating(context: Context, block: ParameterBlock) -> Iterator[Callable[[Tile], None]]:
+def updating(context: Any, block: ParameterBlock) -> Iterator[Callable[[Tile], None]]:
     """Give a function that changes a tile of weights, given their descent."""
     optimizer = block.optimizer
     constants = optimizer.constants(context.rate, context.step)
-    if optimizer.has_own_constants():  # which takes long enough to be worked out only once a step
+    if block.constants is not None:  # they take long enough to be worked out only once a step
         constants = tuple(block.constants[index] for index in range(len(constants)))
     l2 = context.step_l2 * block.decays
     shrinkage = optimizer.shrinkage(context.rate * block.decays)
@@ -109,4 +114,4 @@ def updating(context: Context, block: ParameterBlock) -> Iterator[Callable[[Tile
     yield change
     if block.tally is not None:
         batch = context.batch_stop - context.batch_start
-        block.tally[PENALTY] += 0.5 * l2 * batch * squares.value.sum()
+        add_to_tally(block.tally, PENALTY, squares.value, 0.5 * l2 * batch)

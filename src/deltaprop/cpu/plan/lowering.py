@@ -3,21 +3,30 @@
 These generators run once, when a program is planned. The driver then replays what they yielded.
 """
 
+from collections.abc import Callable
 from functools import singledispatch
+from typing import TypeAlias
 
 import numpy as np
 
 from deltaprop.cpu import host
 from deltaprop.cpu.codegen.custom import compile_custom
+from deltaprop.cpu.codegen.kernel import Call
+from deltaprop.cpu.codegen.walks import Columns
 from deltaprop.cpu.kernels import embeddings, products, rows, single, units, update
 from deltaprop.cpu.kernels.tile import Sparse
+from deltaprop.cpu.kernels.units import Targets
 from deltaprop.cpu.layout import matrix, padded
 from deltaprop.cpu.plan import updates
 from deltaprop.cpu.plan.partition import BARRIER, Calls, Partition
 from deltaprop.cpu.plan.strategy import Strategy
 from deltaprop.graph import operations as op
 from deltaprop.rules.activations import Custom, Softmax
+from deltaprop.support.arrays import Numbers
 
+ArrayOf: TypeAlias = Callable[[op.Buffer], Numbers]
+
+LABEL = np.dtype(np.int32)
 FEW_EXAMPLES = 4  # up to this many, dot products beat transposing the weights
 
 
@@ -65,6 +74,9 @@ def _load(load: op.Load, part: Partition) -> Calls:
 @_lower.register
 def _linear(linear: op.Linear, part: Partition) -> Calls:
     layer = linear.weights.layer
+    if part.is_across(layer + 1):
+        yield from _linear_across(linear, part)
+        return
     examples, some = part.passing(layer)
     sums, biases = part[linear.sums], part[linear.weights][-1]
     partial = part.work.partial_sums.get(layer)
@@ -89,36 +101,76 @@ def _linear(linear: op.Linear, part: Partition) -> Calls:
         yield products.add_partial_sums(examples, partial[:, :, some], part.own(linear.sums))
 
 
+def _linear_across(linear: op.Linear, part: Partition) -> Calls:
+    fan_in, parameters = part.model.sizes[linear.weights.layer], part[linear.weights]
+    yield from part.transpose(linear.inputs)
+    inputs, sums = part.in_layout(linear.inputs, across=True)[:fan_in], part.own(linear.sums)
+    for columns, _, panels in part.packer.blocks(inputs, tall=True, rows=1):
+        yield products.linear_across(panels, parameters[:fan_in], parameters[-1], sums[:, columns])
+
+
 @_lower.register
-def _activate(activate: op.Activate, part: Partition) -> Calls:
-    examples, dtype = part.passing(activate.sums.layer)[0], part.model.dtype
-    slopes = activate.slopes and part.own(activate.slopes)
-    arrays = units.Units(part.own(activate.sums), part.own(activate.outputs), slopes)
-    match activate.activation:
+def _activate(operation: op.Activate, part: Partition) -> Calls:
+    yield activate(operation, part.walk(operation.sums.layer), part.own)
+
+
+def activate(operation: op.Activate, examples: range | Columns, array: ArrayOf) -> Call:
+    slopes = operation.slopes and array(operation.slopes)
+    arrays = units.Units(array(operation.sums), array(operation.outputs), slopes)
+    dtype = arrays.sums.dtype
+    match operation.activation:
         case Softmax():
-            totals = matrix(2, examples.stop + host.lanes(dtype), dtype)
-            yield units.softmax(examples, arrays, totals)
+            count = arrays.sums.shape[isinstance(examples, Columns)]
+            return units.softmax(examples, arrays, matrix(2, count + host.lanes(dtype), dtype))
         case Custom() as custom:
-            yield units.activate_custom(examples, compile_custom(custom, dtype).address, arrays)
-        case activation:
-            yield units.activate(examples, activation, arrays)
+            function = np.int64(compile_custom(custom, dtype).address)
+            return units.activate_custom(examples, function, arrays)
+    return units.activate(examples, operation.activation, arrays)
 
 
 @_lower.register
 def _dropout(dropout: op.Dropout, part: Partition) -> Calls:
     layer = dropout.outputs.layer
-    examples, some = part.passing(layer)
-    first_unit = sum(part.model.sizes[:layer]) + some.start
+    first_unit = sum(part.model.sizes[:layer]) + part.passing(layer)[1].start
     outputs, slopes = part.own(dropout.outputs), part.own(dropout.slopes)
-    yield units.dropout(examples, dropout.rate, first_unit, outputs, slopes)
+    yield units.dropout(part.walk(layer), dropout.rate, first_unit, outputs, slopes)
 
 
 @_lower.register
 def _output_error(error: op.OutputError, part: Partition) -> Calls:
+    layer, dtype, labelled = error.deltas.layer, part.model.dtype, part.task.labelled
+    examples, width = part.passing(layer)[0], part.model.sizes[layer]
+    count = part.plan.micro_batch + host.lanes(dtype)
+    values = matrix(1, count, LABEL) if labelled else matrix(count, width, dtype)
+    shares = matrix(1, count, dtype)
+    given = values if labelled else values[:, :width]
+    yield rows.gather_targets(examples, Targets(given, labelled, shares))
+    if part.is_across(layer):
+        shares = shares[:, examples.start :]
+        if labelled:
+            values = values[:, examples.start :]
+        else:
+            by_example, values = (
+                values,
+                matrix(padded(width, dtype), part[error.sums].shape[1], dtype),
+            )
+            yield part.copy_transposed(by_example, values, to_rows=False)
+    targets = Targets(values, labelled, shares)
+    yield output_error(error, part.walk(layer), part.own, targets, part.tally)
+    yield from part.transpose(error.deltas)
+
+
+def output_error(
+    error: op.OutputError,
+    examples: range | Columns,
+    array: ArrayOf,
+    targets: Targets,
+    tally: Numbers,
+) -> Call:
     relevant = error.loss.links or isinstance(error.activation, Softmax)
-    arrays = units.Units(*map(part.own, (error.sums, error.outputs, error.slopes)))
-    activation, labelled = error.activation if relevant else None, part.task.labelled
-    yield units.loss(part.passing(-1)[0], error.loss, activation, arrays, labelled, part.tally)
+    arrays = units.Units(*map(array, (error.sums, error.outputs, error.slopes)))
+    activation = error.activation if relevant else None
+    return units.loss(examples, error.loss, activation, arrays, targets, tally)
 
 
 @_lower.register
@@ -134,13 +186,20 @@ def _backward(backward: op.Backward, part: Partition) -> Calls:
     yield from part.regroup(layer)
     if updates.takes_one_sweep(part, layer):
         return  # the gradient's sweep over the weights finds these δs too
+    if part.is_across(layer):
+        fan_in, fan_out = part.model.sizes[layer : layer + 2]
+        weights, deltas = part[backward.weights][:fan_in, :fan_out], part.own(backward.deltas)
+        for columns, _, panels in part.packer.blocks(part.own(backward.above), tall=True, rows=1):
+            yield products.backward_across(panels, weights, deltas[:, columns])
+        yield from part.transpose(backward.deltas)
+        return
     examples, some = part.passing(layer)
     first, lanes = some.start, host.lanes(dtype)
     if layer == 0 and part.model.embedded:  # only the embeddings need their δs
         first = part.model.plain_inputs() // lanes * lanes
     some = slice(first, padded(some.stop, dtype))
     weights, deltas = part[backward.weights][some], part[backward.deltas][:, some]
-    above = part[backward.above][:, : part.model.sizes[layer + 1]]
+    above = part.in_layout(backward.above, across=False)[:, : part.model.sizes[layer + 1]]
     if backward.slopes is None:
         yield units.copy_slopes(examples, None, deltas)
     elif part[backward.slopes] is not part[backward.deltas]:
@@ -156,6 +215,8 @@ def _backward(backward: op.Backward, part: Partition) -> Calls:
 @_lower.register
 def _store(store: op.Store, part: Partition) -> Calls:
     examples, some = part.passing(store.values.layer)
-    yield rows.scatter(examples, store.column + some.start, part.own(store.values))
+    yield from part.transpose(store.values)
+    values = part.in_layout(store.values, across=False)[:, some]
+    yield rows.scatter(examples, store.column + some.start, values)
     if part.task.goal == "jacobian" and Strategy.UNITS in part.strategies:
         yield BARRIER  # before the next backward pass

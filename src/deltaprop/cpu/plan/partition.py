@@ -7,6 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from deltaprop.cpu.codegen.kernel import Call
+from deltaprop.cpu.codegen.walks import Columns
+from deltaprop.cpu.kernels.products import ByUnit, pack_transposed
 from deltaprop.cpu.kernels.tile import Sparse
 from deltaprop.cpu.kernels.update import MOST_CONSTANTS
 from deltaprop.cpu.layout import layer_of
@@ -43,10 +45,38 @@ class Partition:
         return self.work.arrays[buffer][self.rank]
 
     def own(self, buffer: Buffer) -> Numbers:
-        """The columns of the units that this partition takes through the passes."""
+        """The numbers of the units that this partition takes through the passes."""
+        if self.is_across(buffer.layer):
+            return self[buffer][: self.model.sizes[buffer.layer]]
         return self[buffer][:, self.passing(buffer.layer)[1]]
 
-    def left_operand(self, outputs: Buffer, units: slice) -> Numbers | Sparse:
+    def is_across(self, layer: int) -> bool:
+        """Whether a layer's arrays are [unit, example]."""
+        return layer >= self.plan.first_across
+
+    def walk(self, layer: int) -> range | Columns:
+        examples = self.passing(layer)[0]
+        return Columns(examples, self.model.dtype) if self.is_across(layer) else examples
+
+    def in_layout(self, buffer: Buffer, across: bool) -> Numbers:
+        if across == self.is_across(buffer.layer):
+            return self[buffer]
+        return self.work.transposes[buffer][self.rank]
+
+    def transpose(self, buffer: Buffer) -> Calls:
+        """Copy a buffer into its other layout, if that is needed."""
+        if buffer in self.work.transposes:
+            rows, columns = self.in_layout(buffer, False), self.in_layout(buffer, True)
+            yield self.copy_transposed(rows, columns, to_rows=self.is_across(buffer.layer))
+
+    def copy_transposed(self, rows: Numbers, columns: Numbers, to_rows: bool) -> Call:
+        rows = rows[self._mine.start :][: columns.shape[1]]
+        source, result = (columns, rows) if to_rows else (rows, columns)
+        return pack_transposed(source, result[np.newaxis])
+
+    def left_operand(self, outputs: Buffer, units: slice) -> Numbers | Sparse | ByUnit:
+        if self.is_across(outputs.layer):
+            return ByUnit(self.own(outputs))
         if outputs.layer == 0 and self.sparse_inputs:
             return self.sparse_inputs
         return self[outputs][:, units]

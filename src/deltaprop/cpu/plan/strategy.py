@@ -14,20 +14,30 @@ from deltaprop.cpu.layout import padded
 from deltaprop.cpu.plan.packing import split
 from deltaprop.cpu.plan.task import Task
 from deltaprop.graph.model import Model
+from deltaprop.rules.activations import Custom
 from deltaprop.support.arrays import CACHE_LINE, round_up
 
 UPDATE_COST = 8  # changing a vector of weights
 READING_COST = 3  # fetching a vector of weights from the core's own cache
 LISTED_COST = 30  # all the work on a vector of listed connections, for one example
+TRANSPOSING_COST = 6  # a vector
+UNIT_COST = 8  # activating a vector of units
+OUTPUT_COST = 25  # finishing one example's outputs by themselves
 MOVING_COST = 8  # fetching a vector that another core wrote
 EXAMPLE_COST = 250  # finding an example, and judging its output
 BARRIER_COST = 800  # a barrier
 WAKING_COST = 1_000_000  # starting the threads on a job
 LEAST_SHARED = 22_000  # a step that costs less is never shared
+# Two cores may at any time turn out to be the two halves of one. Then adding up the
+# partitions' gradients is work for nothing, so it must promise this share of the time or less.
+MOST_TIME_SHARED = 0.61
 
 MICRO_BATCH_BYTES = 2**17  # of activations and δs for each partition, to stay in its cache
 FEWEST_EXAMPLES, MOST_EXAMPLES = 48, 512  # in a micro-batch
 HIGHEST_COST = 400_000_000  # of a partition's micro-batch, for which Ctrl-C must wait
+
+WIDEST_ACROSS = 400  # units; a wider layer's operands need packing
+NO_LAYER = 2**31
 
 
 class Strategy(Enum):
@@ -47,6 +57,7 @@ class Plan(NamedTuple):
     partitions: int
     micro_batch: int
     strategies: tuple[Strategy, ...]  # for each layer; the output layer's is always EXAMPLES
+    first_across: int = NO_LAYER  # from this layer on, vectors run across examples, not units
 
 
 def weight_vectors(model: Model) -> int:
@@ -59,11 +70,15 @@ def step_cost(model: Model, task: Task) -> float:
 
 
 def choose_plan(model: Model, task: Task) -> Plan:
-    worthwhile = step_cost(model, task) > (LEAST_SHARED if task.goal == "train" else WAKING_COST)
+    alone = step_cost(model, task)
+    worthwhile = alone > (LEAST_SHARED if task.goal == "train" else WAKING_COST)
     most = (task.threads or host.cores()) if worthwhile else 1
     partitions = min(
         range(1, most + 1), key=lambda partitions: _best_strategies(model, task, partitions)[0]
     )
+    cost, chosen = _best_strategies(model, task, partitions)
+    if task.optimizer and set(chosen) == {Strategy.EXAMPLES} and cost > MOST_TIME_SHARED * alone:
+        partitions = 1
     unused = [Strategy.EXAMPLES] * (len(model.sizes) - task.depth(model))
     strategies = *_best_strategies(model, task, partitions)[1], *unused
     weights = weight_vectors(model)
@@ -73,8 +88,45 @@ def choose_plan(model: Model, task: Task) -> Plan:
         return Plan(partitions, _even_part(task.batch, rows), strategies)
     # It should fit the cache, unless it is the weights that don't: then each must be reused.
     fitting = MICRO_BATCH_BYTES // (2 * sum(model.sizes) * model.dtype.itemsize)
-    rows = min(max(fitting, FEWEST_EXAMPLES, weights // 64), MOST_EXAMPLES, affordable)
-    return Plan(partitions, partitions * _even_part(-(-task.batch // partitions), rows), strategies)
+    most_rows = min(max(fitting, FEWEST_EXAMPLES, weights // 64), MOST_EXAMPLES, affordable)
+    rows = -(-task.batch // partitions)
+    across = _first_across(model, task, min(rows, most_rows))
+    unit = host.lanes(model.dtype) if across < NO_LAYER else 4
+    return Plan(partitions, partitions * _even_part(rows, most_rows, unit), strategies, across)
+
+
+def _first_across(model: Model, task: Task, rows: int) -> int:
+    """The layer from which on it is cheapest for vectors to run across examples, if any.
+
+    Across units, a layer's last vector is part empty, and each example's outputs are finished by
+    themselves. Across examples, the last vector of those is, and some buffers must be transposed.
+    """
+    lanes, depth = host.lanes(model.dtype), task.depth(model)
+    if task.goal == "jacobian" or rows < lanes // 2:
+        return NO_LAYER
+    backward, filled = task.goes_backward(), rows / round_up(rows, lanes)
+    transposing = TRANSPOSING_COST / filled
+    saved, best = 1.0 * OUTPUT_COST * (depth == len(model.activations)), (0.0, NO_LAYER)
+    for layer in range(depth, 1 if task.inputs.nonzeros else 0, -1):
+        fan_in, size = model.sizes[layer - 1 : layer + 1]
+        if isinstance(model.activations[layer - 1], Custom) or max(fan_in, size) > WIDEST_ACROSS:
+            break
+        empty = _vectors(size, model) - size / lanes / filled
+        above = model.sizes[layer + 1] if backward and layer < depth else 0
+        saved += empty * (fan_in + above + UNIT_COST)
+        saved += above * _vectors(size, model) * TRANSPOSING_COST / rows
+        saved -= transposing * _vectors(size, model) * (backward or layer == depth)
+        at_the_edge = -transposing * _vectors(fan_in, model)
+        if backward and is_narrow(model, layer - 1):
+            at_the_edge += fan_in * _vectors(size, model) - size * _vectors(fan_in, model)
+        best = max(best, (saved + at_the_edge, layer))
+    return best[1]
+
+
+def is_narrow(model: Model, layer: int) -> bool:
+    """Whether the gradient of a layer's weights takes far fewer vectors if they run across it."""
+    fan_in, fan_out = model.sizes[layer : layer + 2]
+    return 3 * fan_out * _vectors(fan_in, model) < 2 * fan_in * _vectors(fan_out, model)
 
 
 def _best_strategies(model: Model, task: Task, partitions: int) -> tuple[float, list[Strategy]]:
@@ -127,7 +179,9 @@ def _vectors(size: int, model: Model) -> int:
     return padded(size, model.dtype) // host.lanes(model.dtype)
 
 
-def _even_part(total: int, most: int) -> int:
-    """The size of the fewest equal parts of about `most` or less: a multiple of 4, if it is cut."""
+def _even_part(total: int, most: int, unit: int = 4) -> int:
+    """The size of the fewest equal parts of about `most` or less: exact, or else in whole units."""
     parts = -(-total // most)
-    return total if parts == 1 else round_up(-(-total // parts), 4)
+    return (
+        total // parts if parts <= 4 and total % parts == 0 else round_up(-(-total // parts), unit)
+    )

@@ -1,9 +1,12 @@
 """Gradients and the update as kernel calls. Where it can, one kernel does both."""
 
+from typing import Any
+
 import numpy as np
 
 from deltaprop.cpu import host
 from deltaprop.cpu.kernels import embeddings, products, rows, single, update
+from deltaprop.cpu.kernels.products import ByUnit
 from deltaprop.cpu.kernels.tile import Sparse
 from deltaprop.cpu.kernels.update import ParameterBlock
 from deltaprop.cpu.layout import layer_of
@@ -13,7 +16,6 @@ from deltaprop.cpu.plan.strategy import Strategy
 from deltaprop.cpu.plan.workspace import sparse_rows
 from deltaprop.graph import operations as op
 from deltaprop.graph import passes
-from deltaprop.support.arrays import Numbers
 
 BIASES = slice(-1, None)  # the last row of a layer's parameters
 ALL = slice(None)
@@ -41,18 +43,23 @@ def gradient(gradient: op.Gradient, part: Partition) -> Calls:
         by_unit = sparse_rows(some.stop - some.start, len(inputs.values), part.model.dtype)
         yield rows.list_by_unit(examples, inputs, by_unit)
         inputs = by_unit
-    yield from _gradient_rows(gradient, part, examples, inputs, some)
+    if gradient.descent in part.work.transposes:
+        yield from _transposed_gradient(gradient, part, examples)
+    else:
+        yield from _gradient_rows(gradient, part, examples, inputs, some)
     if part.has_biases(layer, some):
         yield from _gradient_rows(gradient, part, examples, part.work.ones, BIASES)
 
 
 def _gradient_rows(
-    gradient: op.Gradient, part: Partition, examples: range, inputs: Numbers | Sparse, some: slice
+    gradient: op.Gradient, part: Partition, examples: range, inputs: Any, some: slice
 ) -> Calls:
     """Update these weights at once if their descent is whole; if not, add to it."""
-    deltas, shares = part[gradient.deltas], part.work.descents.get(gradient.descent)
+    deltas = part.in_layout(gradient.deltas, across=False)
+    shares = part.work.descents.get(gradient.descent)
     height = 1 if some == BIASES else some.stop - some.start
     tall = height > 1 and len(examples) > 1 and not isinstance(inputs, Sparse)
+    tall |= isinstance(inputs, ByUnit)
     for columns, packing, panels in part.packer.blocks(deltas, tall, height, examples):
         yield from packing
         if shares is None:
@@ -63,6 +70,18 @@ def _gradient_rows(
             yield products.add_gradient(examples, inputs, panels, descent)
 
 
+def _transposed_gradient(gradient: op.Gradient, part: Partition, examples: range) -> Calls:
+    """Into a narrow layer, it takes fewer vectors as [to, from]. Then it is turned back."""
+    deltas = part.own(gradient.deltas)
+    descent = part.work.transposes[gradient.descent][part.rank][: len(deltas)]
+    for columns, _, panels in part.packer.blocks(part[gradient.inputs], tall=True, rows=1):
+        yield products.add_gradient(examples, ByUnit(deltas), panels, descent[:, columns])
+    whole = part.work.transposes[gradient.descent][part.rank]
+    yield products.pack_transposed(
+        whole, part.work.descents[gradient.descent][part.rank, np.newaxis, :-1]
+    )
+
+
 def _one_sweep(gradient: op.Gradient, part: Partition) -> Calls:
     layer = gradient.descent.layer
     examples, some = part.passing(layer)
@@ -70,7 +89,8 @@ def _one_sweep(gradient: op.Gradient, part: Partition) -> Calls:
     biases = _block(part, layer, BIASES, ALL if part.has_biases(layer, some) else slice(0))
     if not (listed := part.work.connections.get(layer)):
         below = part.own(gradient.inputs), deltas and part.own(deltas)
-        yield single.backward_and_update(examples, *below, above, _block(part, layer, some), biases)
+        above = above[:, : part.model.sizes[layer + 1]]
+        yield single.backward_and_update(examples, below, above, _block(part, layer, some), biases)
         return
     if deltas:
         connections, scratch = (listed.sources, listed.weights), np.zeros_like(part[deltas][0])
@@ -130,7 +150,7 @@ def _block(part: Partition, layer: int | None, rows: slice, columns: slice = ALL
         tuple(others),
         None if mask is None else mask[rows, columns],
         last.optimizer,
-        part.constants,
+        part.constants if last.optimizer.has_own_constants() else None,
         float(rows != BIASES),
         part.tally if last.l2 else None,
     )

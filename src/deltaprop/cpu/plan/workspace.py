@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from deltaprop.cpu import host
 from deltaprop.cpu.codegen.context import TALLY_WIDTH
 from deltaprop.cpu.kernels.tile import Sparse
 from deltaprop.cpu.layout import matrix, padded
 from deltaprop.cpu.plan.connections import Connections
-from deltaprop.cpu.plan.strategy import Plan, Strategy
+from deltaprop.cpu.plan.strategy import NO_LAYER, Plan, Strategy, is_narrow
 from deltaprop.cpu.plan.task import Task
 from deltaprop.graph import embedding
 from deltaprop.graph import operations as op
@@ -27,6 +28,7 @@ class Workspace:
         self.descents: dict[op.Buffer, Numbers] = {}
         self.partial_sums: dict[int, Numbers] = {}  # by the layer that the weights leave
         self.connections: dict[int, Connections] = {}
+        self.transposes: dict[op.Buffer, list[Numbers]] = {}  # of those needed in both layouts
         for operation in self.operations:
             self._provide(operation)
         self.descents = dict(sorted(self.descents.items()))
@@ -39,9 +41,11 @@ class Workspace:
                 arrays[outputs] = self._units(outputs)
                 if embeddings:
                     self.grids = embedding.directory(model.embedded, model.dtype)
-                    arrays[inputs] = self._views(len(model.embedded), Strategy.EXAMPLES, False)
-            case op.Linear(_, (_, layer), sums):
+                    arrays[inputs] = self.rows(len(model.embedded))
+            case op.Linear(inputs, (_, layer), sums):
                 arrays[sums] = self._units(sums)
+                if layer + 1 == plan.first_across:
+                    self.transposes[inputs] = self._columns(model.sizes[layer])
                 if plan.strategies[layer] is Strategy.UNITS:
                     shape = plan.partitions, plan.micro_batch, model.sizes[layer + 1]
                     self.partial_sums[layer] = self._stack(*shape)
@@ -59,11 +63,18 @@ class Workspace:
                     arrays[deltas] = arrays[slopes]
                 elif deltas not in arrays:
                     arrays[deltas] = self._units(deltas)
+                if deltas.layer >= plan.first_across:
+                    self.transposes[deltas] = self.rows(model.sizes[deltas.layer])
+            case op.Store(values) if values.layer >= plan.first_across:
+                self.transposes[values] = self.rows(model.sizes[values.layer])
             case op.Gradient(descent=descent):
                 fan_in, fan_out = model.sizes[descent.layer : descent.layer + 2]
                 by_example = plan.strategies[descent.layer] is Strategy.EXAMPLES
                 shares = plan.partitions if by_example else 1
                 whole = shares == 1 and task.batch <= plan.micro_batch
+                if descent.layer + 1 == plan.first_across and is_narrow(model, descent.layer):
+                    self.transposes[descent] = self._columns(fan_out, fan_in)
+                    fan_in, whole = padded(fan_in, model.dtype), False
                 if not (whole and task.goal == "train" and not task.clip):
                     self.descents[descent] = self._stack(shares, fan_in + 1, fan_out)
             case op.EmbeddingGradient(descent=descent):
@@ -71,6 +82,8 @@ class Workspace:
 
     def _units(self, buffer: op.Buffer) -> list[Numbers]:
         layer, strategies = buffer.layer, self.plan.strategies
+        if layer >= self.plan.first_across:
+            return self._columns(self.model.sizes[layer])
         own, below = strategies[layer], strategies[max(layer - 1, 0)]
         shared = own is Strategy.WEIGHTS or (own is Strategy.UNITS and below is not Strategy.UNITS)
         if buffer.name in ("slopes", "deltas"):
@@ -78,11 +91,22 @@ class Workspace:
         listed = buffer == ("outputs", 0) and self.task.inputs.index_dtype
         return self._views(0 if listed else self.model.sizes[layer], own, shared)
 
+    def rows(self, width: int) -> list[Numbers]:
+        return self._views(width, Strategy.EXAMPLES, shared=False)
+
+    def _columns(self, units: int, width: int = 0) -> list[Numbers]:
+        """A [unit, example] matrix for each partition, with only its own examples."""
+        count, dtype = self.plan.partitions, self.model.dtype
+        width = width or -(-self.plan.micro_batch // count)
+        return [matrix(padded(units, dtype), width, dtype) for _ in range(count)]
+
     def _views(self, width: int, strategy: Strategy, shared: bool) -> list[Numbers]:
         """An [example, unit] matrix for each partition. Unless they must share it, each view is
         shifted so that the part that its partition uses lies apart from the others'."""
         rows, count = self.plan.micro_batch, self.plan.partitions
-        shift = 0 if shared else self._gap(width) + (rows if strategy is Strategy.UNITS else 0)
+        spare = host.lanes(self.model.dtype) * (self.plan.first_across < NO_LAYER)  # to transpose
+        shift = self._gap(width) + spare + (rows if strategy is Strategy.UNITS else 0)
+        shift, rows = shift * (not shared), rows + spare
         whole = matrix(rows + shift * (count - 1), width, self.model.dtype)
         return [whole[rank * shift :][:rows] for rank in range(count)]
 

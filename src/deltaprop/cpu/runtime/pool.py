@@ -4,13 +4,15 @@ import ctypes
 import time
 from collections.abc import Callable
 from functools import cache, partial
-from importlib import import_module
+from typing import Any
 
 import numpy as np
 
 from deltaprop.cpu import host
 from deltaprop.cpu.codegen.compiler import compiled
 from deltaprop.cpu.codegen.context import ALARM, CONTEXT_SPACING, ContextFields
+from deltaprop.cpu.codegen.machine import trace
+from deltaprop.cpu.runtime.driver import drive
 from deltaprop.cpu.runtime.tuner import ThreadTuner
 from deltaprop.cpu.runtime.workers import Job, reserve
 from deltaprop.support.arrays import address, zeros
@@ -19,44 +21,47 @@ SLOWEST_RATE = 1e9  # vector multiply-adds a second, assumed until a slice has b
 
 
 @cache
-def _driver() -> Callable[..., int]:
+def _driver(array: Any = ctypes.c_void_p) -> Callable[..., int]:
     """`driver.drive`, which ctypes calls without the interpreter's lock."""
-    entry = compiled("driver", lambda: import_module("deltaprop.cpu.runtime.driver").as_function())
-    return ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)(entry)
+    entry = compiled("driver", lambda: trace(drive, 3))
+    return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, array, array)(entry)
 
 
 class ThreadPool:
     def __init__(self, partitions: int, micro_batch_cost: float, follows_blas: bool) -> None:
-        self._follows_blas = follows_blas
+        self._follows_blas, self._shared = follows_blas, partitions > 1
         self._contexts = zeros(partitions * CONTEXT_SPACING, np.dtype(np.uint8)).reshape(
             partitions, -1
         )
         self._signals = zeros(ALARM // 8 + 1, np.dtype(np.int64))
-        self.drive = partial(_driver(), address(self._contexts))
-        self.context = ContextFields.from_buffer(self._contexts.data)  # the calling thread's
+        start = ctypes.c_void_p(address(self._contexts))
+        self.drive = partial(_driver(), start, None, None)
+        self.predict = partial(_driver(ctypes.py_object), start)  # of inputs and results
+        self._fields = [ContextFields.from_buffer(context.data) for context in self._contexts]
+        self.context = self._fields[0]  # the calling thread's
         self.context.signals = address(self._signals)
-        self.context.threads = 1
+        self.context.threads, self.context.last = 1, partitions
         self._ended = 0.0
         self.tuner = ThreadTuner(partitions, (micro_batch_cost + 1000) / SLOWEST_RATE)
 
-    def advance(self) -> bool:
-        """Run a slice of the job, and say whether it is finished."""
+    def advance(self) -> tuple[int, float]:
+        """Run a time slice. Gives how many micro-batches that was, and how many seconds."""
         began = time.perf_counter()
-        self.tuner.resume(began - self._ended)
-        context = self.context
-        threads = self.tuner.threads
+        context, tuner = self.context, self.tuner
+        if self._shared:
+            tuner.resume(began - self._ended)
+        threads = tuner.threads
         if threads > 1 and self._follows_blas:
             threads = min(threads, host.default_threads())
-        micro_batches = self.tuner.left
-        context.micro_batches = micro_batches
+        context.micro_batches = allowed = tuner.left
         if threads == 1:
-            context.threads = 1
-            self.drive(0, 0)
+            self.drive()
         else:
             self._run_together(threads)
         self._ended = time.perf_counter()
-        self.tuner.record(micro_batches - context.micro_batches, self._ended - began)
-        return bool(context.epoch == context.epochs)
+        count, seconds = allowed - context.micro_batches, self._ended - began
+        tuner.record(count, seconds)
+        return count, seconds
 
     def _run_together(self, threads: int) -> None:
         inboxes = reserve(threads - 1)
@@ -67,10 +72,13 @@ class ThreadPool:
             self._signals.fill(0)
             self.context.threads, self.context.arrivals = threads, 0
             others[:] = self._contexts[0]
-            for thread, job in enumerate(jobs, start=1):
-                ContextFields.from_buffer(self._contexts[thread].data).thread = thread
-                inboxes[thread - 1].put(job)
-            self.drive(0, 0)
+            for thread, context in enumerate(self._fields[:threads]):
+                context.thread = thread  # with fewer threads than partitions, one runs several
+                context.first = context.partitions * thread // threads
+                context.last = context.partitions * (thread + 1) // threads
+            for inbox, job in zip(inboxes, jobs, strict=True):
+                inbox.put(job)
+            self.drive()
             for job in jobs:
                 job.wait()
         except BaseException:
@@ -78,3 +86,5 @@ class ThreadPool:
             for job in jobs:
                 job.cancel()
             raise
+        finally:
+            self.context.threads, self.context.last = 1, self.context.partitions

@@ -72,7 +72,8 @@ class EpochRules(Callback):
         mlp, (loss, score) = self.mlp, validator.measure()
         mlp.validation_loss_curve_.append(loss)
         mlp.validation_scores_.append(score)
-        self._say(f"Validation score: {score:f}")
+        if mlp.verbose:
+            print(f"Validation score: {score:f}")
         plateau = Plateau(mlp.tol, -mlp.best_validation_score_, mlp._stale_epochs)
         if plateau.add(-score) and mlp.early_stopping:
             self.best = Snapshot(self.solver.trainer.model)
@@ -81,19 +82,16 @@ class EpochRules(Callback):
 
     def _slow_down_or_stop(self, history: History) -> None:
         mlp, solver = self.mlp, self.solver
-        reason = (
-            f"{'Validation score' if mlp.early_stopping else 'Training loss'} did not improve more "
-            f"than tol={mlp.tol:f} for {mlp.n_iter_no_change} consecutive epochs."
-        )
         if solver.schedule == "adaptive" and solver.rate > 1e-6:
             solver.rate /= 5
             mlp._stale_epochs = 0
-            self._say(f"{reason} Setting learning rate to {solver.rate:f}")
-            return
-        exhausted = " Learning rate too small." if solver.schedule == "adaptive" else ""
-        self._say(f"{reason}{exhausted} Stopping.")
-        history.stopped_by = "callback"
-
-    def _say(self, message: str) -> None:
-        if self.mlp.verbose:
-            print(message)
+            decision = f"Setting learning rate to {solver.rate:f}"
+        else:
+            history.stopped_by = "callback"
+            decision = "Learning rate too small. " * (solver.schedule == "adaptive") + "Stopping."
+        if mlp.verbose:
+            print(
+                f"{'Validation score' if mlp.early_stopping else 'Training loss'} did not improve "
+                f"more than tol={mlp.tol:f} for {mlp.n_iter_no_change} consecutive epochs.",
+                decision,
+            )

@@ -169,7 +169,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         classes = self.classes_
         try:
             labels = classes.searchsorted(y)
-            known = (classes.take(labels, mode="clip") == y).all()
+            known = not np.count_nonzero(classes.take(labels, mode="clip") != y)
         except TypeError:  # labels of another type
             known = False
         if not known:

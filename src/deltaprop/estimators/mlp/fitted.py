@@ -16,6 +16,7 @@ from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.estimators.mlp import settings
 from deltaprop.estimators.mlp.coefs import Coefs
 from deltaprop.estimators.mlp.document import other_attributes, pack_mlp, unpack_mlp
+from deltaprop.graph.model import Model
 from deltaprop.network import Network, building, checks
 from deltaprop.rules.losses import Loss
 from deltaprop.support.arrays import Numbers
@@ -68,8 +69,11 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
         """For each hidden layer, its outputs, of shape (samples, units)."""
         mlp = self._pinned()
         network = mlp.network_
-        inputs = mlp._inputs(network, X)
-        return [mlp._outputs(network, inputs, layer) for layer in range(1, len(network.sizes) - 1)]
+        inputs = mlp._inputs(network.model, X)
+        return [
+            mlp._outputs(network.predictor, inputs, layer)
+            for layer in range(1, len(network.sizes) - 1)
+        ]
 
     def input_gradients(self, X: ArrayLike) -> Numbers:
         """How each output unit changes with each input, of shape (samples, outputs, features).
@@ -79,7 +83,7 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
         """
         mlp = self._pinned()
         network = mlp.network_
-        inputs = mlp._inputs(network, X)
+        inputs = mlp._inputs(network.model, X)
         checks.require_finite(inputs, network.dtype, "X")
         gradients = network.predictor.jacobian(inputs, self._threads())
         return gradients[:, 0] if network.sizes[-1] == 1 else gradients
@@ -141,19 +145,19 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
             and not hasattr(self, "feature_names_in_")
         )
 
-    def _inputs(self, network: Network, X: Any) -> Any:
+    def _inputs(self, model: Model, X: Any) -> Any:
         if not self._is_plain(X):
             checks.require_unmasked(X, "X")
             X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
             if X.dtype not in checks.PRECISIONS and self.dtype is None:
-                X = X.astype(np.result_type(X.dtype, network.dtype))
-        return checks.as_inputs(network.model, X)
+                X = X.astype(np.result_type(X.dtype, model.dtype))
+        return checks.as_inputs(model, X)
 
-    def _outputs(self, network: Network, inputs: Any, layer: int) -> Numbers:
-        outputs = network.predictor.outputs(inputs, layer, self._threads())
+    def _outputs(self, predictor: cpu.Predictor, inputs: Any, layer: int) -> Numbers:
+        outputs = predictor.outputs(inputs, layer, self.n_jobs and self._threads())
         if outputs is None:
             check_array(inputs, input_name="X", estimator=self)  # for scikit-learn's own message
-            checks.require_finite(inputs, network.dtype, "X")
+            checks.require_finite(inputs, predictor.model.dtype, "X")
         assert outputs is not None
         if self.dtype is None and inputs.dtype.itemsize > outputs.itemsize:
             return outputs.astype(inputs.dtype)
@@ -161,8 +165,9 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
 
     def _forward(self, X: Any) -> Numbers:
         mlp = self if type(X) is np.ndarray else self._pinned()  # a frame's names are checked too
-        network = mlp.network_
-        return mlp._outputs(network, mlp._inputs(network, X), len(network.activations))
+        predictor = mlp.network_.predictor
+        model = predictor.model
+        return mlp._outputs(predictor, mlp._inputs(model, X), len(model.activations))
 
 
 def _sizes(coefs: list[Any]) -> tuple[int, ...]:

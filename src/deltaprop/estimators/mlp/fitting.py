@@ -2,7 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from operator import is_
+from collections.abc import Callable
+from functools import cache, partial
+from operator import is_, itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from deltaprop.cpu import Examples, Predictor, Trainer, TrainingOptions
+from deltaprop.cpu import Examples, Predictor, Trainer, TrainingJob, TrainingOptions
 from deltaprop.estimators.mlp import settings
 from deltaprop.estimators.mlp.callback import RECORDS, EpochRules, Solver
 from deltaprop.estimators.mlp.coefs import Coefs
@@ -19,9 +21,11 @@ from deltaprop.estimators.mlp.inputs import Data, validated
 from deltaprop.estimators.mlp.lbfgs import fit_lbfgs
 from deltaprop.estimators.mlp.stall import no_better_than_constant
 from deltaprop.estimators.mlp.validation import Validator, hold_out, require_enough
+from deltaprop.estimators.parameters import own_parameters
 from deltaprop.graph.model import Model
-from deltaprop.network import building, checks, training
+from deltaprop.network import building, checks
 from deltaprop.network.callbacks import DivergenceError, Snapshot
+from deltaprop.network.training import Run
 from deltaprop.rules.activations import Sigmoid
 from deltaprop.support.arrays import Numbers, all_finite
 from deltaprop.support.locking import refits
@@ -97,7 +101,7 @@ class BaseMLP(FittedMLP, ABC):
         return True
 
     def _fit(self, given: Data, validation: Data | None, incremental: bool) -> Self:
-        parameters = tuple(map(self.__dict__.get, settings.ALLOWED))
+        parameters = _parameters_of(type(self))(self.__dict__)
         unchanged = incremental and self._checked and all(map(is_, parameters, self._checked))
         if not unchanged:
             settings.check(self)
@@ -116,24 +120,27 @@ class BaseMLP(FittedMLP, ABC):
                 self._rebuild(training=True)
         self._checked = parameters
         network = self.network_
-        threads = self._threads()
-        examples = self._examples(network.model, data, incremental)
+        model, threads = network.model, self._threads()
+        examples = self._examples(model, data, incremental)
         if self.solver == "lbfgs":
             self._coefs = Coefs(network)  # scikit-learn's leaves earlier `coefs_` as they were
             converged = network.train_by(lambda: fit_lbfgs(self, network, examples, threads))
-            if not all_finite(network.model.parameters.flat):
+            if not all_finite(model.parameters.flat):
                 raise DivergenceError(f"{NOT_FINITE} {DIVERGED}")
         else:
-            order, validator = np.arange(examples.size()), None
+            order, validator = np.arange(data.X.shape[0]), None
             if validation is not None:
-                validator = self._validator(network.model, validation)
+                validator = self._validator(model, validation)
             elif self.early_stopping:
                 order, validator = hold_out(self, examples, data, given.X, random)
-            self._open_records(validated=validator is not None)
-            solver = self._resume(network.model, incremental)
+            if first or not unchanged:
+                self._open_records(validated=validator is not None)
+            solver = self._resume(model, incremental)
             rules = EpochRules(self, solver, order, random, validator)
-            ordered = Examples(*examples[:3], order).laid_out()
-            converged = network.train_by(lambda: self._train(ordered, rules, incremental))
+            ordered = Examples(
+                examples.inputs, examples.targets, examples.weights, order
+            ).laid_out()
+            converged = network.train_by(partial(self._train, ordered, rules, incremental))
         settled = converged and not incremental
         if settled and no_better_than_constant(network.predictor, examples, threads):
             warn(STALLED, ConvergenceWarning)
@@ -202,13 +209,12 @@ class BaseMLP(FittedMLP, ABC):
         """Train by a stochastic solver, and say whether it stopped for want of improvement."""
         trainer = rules.solver.trainer
         epochs = 1 if incremental else self.max_iter
-        options = self._options(examples.size(), len(trainer.model.sizes) - 2, rules.random)
+        options = self._options(len(rules.order), len(trainer.model.sizes) - 2, rules.random)
         self.n_iter_ = 0
+        run = Run(TrainingJob(trainer, examples, options), epochs, [rules], runaway=math.inf)
         start = None if incremental else Snapshot(trainer.model)
         try:
-            history = training.train(
-                trainer, examples, options, epochs, [rules], rates=rules.rates, runaway=math.inf
-            )
+            history = run.train(rates=rules.rates)
         except DivergenceError:
             if not (start and rules.best and _error_growth(start, examples) <= 1):
                 raise DivergenceError(f"{NOT_FINITE} {DIVERGED}") from None
@@ -248,9 +254,14 @@ class BaseMLP(FittedMLP, ABC):
             seed=seed,
             dropout=dropout,
             l2=float(self.alpha),
-            threads=self._threads(),
+            threads=self.n_jobs and self._threads(),
             weigh_by_batch=True,
         )
+
+
+@cache
+def _parameters_of(kind: Any) -> Callable[[dict[str, Any]], tuple[Any, ...]]:
+    return itemgetter(*own_parameters(kind))
 
 
 def _error_growth(start: Snapshot, examples: Examples, least: float = 1e-300) -> float:

@@ -60,5 +60,5 @@ class Validator:
             return loss, self.scorer(mlp, X, y, **options)
         if mlp.scoring == "loss":
             return loss, -loss
-        outputs = mlp._outputs(network, self.examples.inputs, len(network.activations))
+        outputs = mlp._outputs(network.predictor, self.examples.inputs, len(network.activations))
         return loss, mlp._default_score(outputs, self.examples)
