@@ -148,8 +148,8 @@ class Learning:
         if setting:
             from deltaprop.tabular.ensemble.regression import as_regression_loss
 
-            if not vars(loss := as_regression_loss(name)):
-                raise ValueError(f"The loss {name} has no setting.")
+            if not (vars(loss := as_regression_loss(name)) and re.fullmatch(r"\d*\.?\d+", setting)):
+                raise ValueError(f"The loss {name} has no setting {setting!r}.")
             given["loss"] = cast(Any, type(loss))(float(setting))
         return given
 

@@ -83,7 +83,8 @@ def _firsts_unseen(codes: Numbers, sample: Numbers) -> Numbers:
 
 
 def _bytes_of(table: Table) -> int:
-    return sum(array.nbytes for array in table.columns.values())
+    """With each row's id and draw."""
+    return sum(array.nbytes for array in table.columns.values()) + 16 * len(table)
 
 
 def merged(surveys: Sequence[Survey]) -> Survey:

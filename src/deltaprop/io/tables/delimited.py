@@ -37,7 +37,7 @@ WIDE = 5  # columns
 SEPARATORS = "\t;|,"
 NOT_DECIMAL_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 SPACED_NUMBERS = re.compile(r"\d[ \t]+[-+]?\.?\d[\d.]*(\s|$)")
-COMMENTS = re.compile(r"([ \t]*(#.*)?\n)*+")
+COMMENTS = re.compile(r"([ \t]*([#%].*)?\n)*+")
 SPELLED_OUT = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
@@ -95,10 +95,10 @@ def _head(lines: list[str], options: Options) -> tuple[str, list[Record]]:
         )
     records = _records(body, separator)
     if records and comments and not options.header:
-        width = usual_width(records) if separator != " " else 0
+        width = usual_width(records)
         remarks = [r for n in range(comments) for r in _records([lines[n]], separator, n + 1)]
         fitting = [r for r in remarks if len(r.cells) == width > 1 and not options.skips(r.line)]
-        records[:0] = fitting
+        records[:0] = fitting = [r for r in fitting if separator != " " or len(r.cells[0]) > 1]
         if len(fitting) < len(remarks):
             log.info(f"The comments above line {records[0].line} are passed over.")
     return separator, records

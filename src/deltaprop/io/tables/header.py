@@ -18,7 +18,7 @@ from deltaprop.tabular.words import fold, quote
 
 HEAD = 100  # lines that are looked at
 JUDGED_COLUMNS = 200
-NOTE = re.compile(r"\s*(# |#$|[*`=_©]|--|[^\W\d][\w ]*:( |$))")  # such as Source: an office
+NOTE = re.compile(r"\s*(# |#$|[*`=_©(]|--|[^\W\d][\w ]*:( |$))")  # such as Source: an office
 
 
 class Record(NamedTuple):
@@ -157,8 +157,8 @@ def _start(records: list[Record], width: int, headless: bool) -> tuple[int, bool
     filled = [record.filled() for record in records]
     full = [n for n, record in enumerate(records) if len(record.cells) == width]
     usual = np.median([filled[n] for n in full[len(full) // 2 :]])
-    start = 0
-    for start, (_, cells, _) in enumerate(records):
+    start = first = full[0] if words[full[0]] > values[full[0]] else 0  # above names are only notes
+    for start, (_, cells, _) in enumerate(records[first:], first):
         following = min(start + 1, len(records) - 1)
         outdone = words[following] > values[following] and filled[following] > filled[start]
         lacks_only_first = filled[start] == len(cells) - 1 and not cells[0].strip()
@@ -168,9 +168,9 @@ def _start(records: list[Record], width: int, headless: bool) -> tuple[int, bool
     rows = [records[n].cells for n in full if n > start]
     if len(cells) != width:
         return start, bool(values[start] <= words[start])
-    if (first := _first_numeral(cells)) is not None and (first == 0 or 1800 < first < 2200):
+    if (count := _first_numeral(cells)) is not None and (count == 0 or 1800 < count < 2200):
         return start, True
-    only_it_counts = first is not None and rows and _first_numeral(rows[0]) is None
+    only_it_counts = count is not None and rows and _first_numeral(rows[0]) is None
     if (only_it_counts and start == full[0] and not headless) or values[start] > words[start] > 0:
         raise ValueError(
             f"Line {line} could be a header or a row. Say which: --header {line}, or --header 0."

@@ -22,8 +22,10 @@ MOST_CELLS = 2**26  # in an ARFF file, whose sparse rows are filled in
 
 def reader_for(start: str) -> Callable[[TextIO, Options], Iterator[Table]] | None:
     """By a text's first lines. None stands for delimited text."""
-    if re.match(r'(\s*(//|```).*\n)*\s*(\[\s*[{\[]|\{\s*")', start):
-        return _read_json
+    if re.match(r"\s*\[\s*[{\[]", start):
+        return _read_json_list
+    if re.match(r'(\s*(//|```).*\n)*\s*\{\s*"', start):
+        return _read_json_lines
     if re.match(r"(?i)(\s*%.*\n)*+\s*@relation\b", start):
         return _read_arff
     libsvm_row = r"[-+]?\d[\d.,e+-]*([ \t]+(qid|\d+):[-+.\de]+)*+[ \t]*(#.*)?"
@@ -40,16 +42,15 @@ def reader_for(start: str) -> Callable[[TextIO, Options], Iterator[Table]] | Non
     return None
 
 
-def _read_json(text: TextIO, options: Options) -> Iterator[Table]:
-    """An object on each line, or one list of objects."""
-    first = text.read(1).removeprefix("\ufeff") + text.readline(2**10)
-    if first.lstrip().startswith("[") or not first.strip():
-        records = _parse_json(first + read_whole(text), 1)
-        yield _as_table(dict(enumerate(records, start=1)), [], "row")
-        return
+def _read_json_list(text: TextIO, options: Options) -> Iterator[Table]:
+    records = _parse_json(read_whole(text), 1)
+    yield _as_table(dict(enumerate(records, start=1)), [], "row")
+
+
+def _read_json_lines(text: TextIO, options: Options) -> Iterator[Table]:
     names: list[str] = []
     done = 0
-    for block in chain([first + next_block(text)], iter(lambda: next_block(text), "")):
+    while block := next_block(text):
         lines = dict(enumerate(io.StringIO(block), start=done + 1))
         wanted = [n for n, line in lines.items() if line.strip() and not options.skips(n)]
         table = _as_table({n: _parse_json(lines[n], n) for n in wanted}, names, "line")
@@ -59,7 +60,7 @@ def _read_json(text: TextIO, options: Options) -> Iterator[Table]:
 
 def _parse_json(text: str, line: int) -> Any:
     try:
-        return json.loads(text.rstrip())
+        return json.loads(text.removeprefix("\ufeff").rstrip())
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(
             f"Line {line + getattr(error, 'lineno', 1) - 1} is not whole JSON: "
@@ -69,7 +70,7 @@ def _parse_json(text: str, line: int) -> Any:
 
 def _as_table(records: dict[int, Any], names: list[str], word: str) -> Table:
     """`names` are columns even if no record has them, and `word` is what a row is called."""
-    if not all(isinstance(record, dict) for record in records.values()):
+    if not all(map(_is_row, records.values())):
         raise ValueError("JSON is read only as an object on each line, or one list of objects.")
     rows = list(map(_flat, records.values()))
     names = list(dict.fromkeys(chain(names, *rows)))
@@ -78,6 +79,15 @@ def _as_table(records: dict[int, Any], names: list[str], word: str) -> Table:
         raise ValueError("The JSON objects have too few keys in common to be the rows of a table.")
     columns = [as_cells(np.fromiter((row.get(n) for row in rows), object)) for n in names]
     return Table(by_name(names, columns), np.array(list(records)), f"{word} {{}}".format)
+
+
+def _is_row(record: Any) -> bool:
+    """Not so an object of whole columns, which pandas writes by default."""
+    return isinstance(record, dict) and not all(map(_is_column, record.values() or [0]))
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, list) or (isinstance(value, dict) and "0" in value)
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
