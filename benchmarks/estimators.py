@@ -22,7 +22,7 @@ TABLES = {  # file in the data folder's tables/: its target, and the estimator
 }
 SHORT = {"max_iter": 20}
 SETTINGS = [  # name, parameters, form of X, target
-    ("defaults, float64", {}, np.float64, "5x"),
+    ("defaults, float64", {}, np.float64, "10x"),
     ("defaults, float32", {}, np.float32, "8x"),
     ("`batch_size=32`, float64", {"batch_size": 32} | SHORT, np.float64, "25x"),
     ("`batch_size=32`, float32", {"batch_size": 32} | SHORT, np.float32, "25x"),

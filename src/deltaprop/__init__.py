@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from deltaprop.estimators.mlp import MLPClassifier, MLPRegressor
     from deltaprop.estimators.table import TableClassifier, TableRegressor
     from deltaprop.exporters import export
+    from deltaprop.io.models import load, save
     from deltaprop.network import Network, train_many
     from deltaprop.network.callbacks import DivergenceError
     from deltaprop.network.gradients import check_gradients
@@ -41,7 +42,6 @@ if TYPE_CHECKING:
     )
     from deltaprop.rules.optimizers import SGD, Adam, RProp
     from deltaprop.rules.schedules import CosineDecay, InverseDecay, StepDecay
-    from deltaprop.storage import load, save
 
 __all__ = [
     "GELU",
@@ -96,7 +96,7 @@ _HOMES = (
     "network.callbacks",
     "network.steps",
     "network.gradients",
-    "storage",
+    "io.models",
     "exporters",
     "estimators.mlp",
     "estimators.table",

@@ -13,7 +13,7 @@ import pytest
 from conftest import make_customers
 
 import deltaprop as dp
-from deltaprop.storage import checkpoint
+from deltaprop.io.models import checkpoint
 from deltaprop.tabular import survey
 from deltaprop.tabular.ensemble.run import Run
 

@@ -16,7 +16,7 @@ from sklearn.model_selection import cross_val_score
 
 import deltaprop as dp
 from deltaprop import cluster
-from deltaprop.storage import checkpoint
+from deltaprop.io.models import checkpoint
 from deltaprop.tabular.ensemble.run import Run
 
 pytestmark = [pytest.mark.xdist_group("cluster"), pytest.mark.filterwarnings("ignore")]

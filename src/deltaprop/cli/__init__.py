@@ -154,11 +154,12 @@ def export(
       deltaprop export churn.safetensors -o churn.onnx
       deltaprop export churn.safetensors -o churn.h --prefix churn
     """
-    from deltaprop import exporters, storage
+    from deltaprop import exporters
+    from deltaprop.io import models
     from deltaprop.support import writing
 
     writing.check_writable(output, [model])
-    exporters.export(storage.load_unwrapped(model), output, prefix)
+    exporters.export(models.load_unwrapped(model), output, prefix)
 
 
 @command

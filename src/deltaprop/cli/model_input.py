@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from deltaprop import storage
 from deltaprop.cli.options import Reading
 from deltaprop.inspection.fitted import as_fitted
+from deltaprop.io import models
 from deltaprop.io.tables.header import unnamed
 from deltaprop.io.tables.options import log
 from deltaprop.io.tables.paths import expand
@@ -24,7 +24,7 @@ class ModelInput:
     def __init__(
         self, model: Path, file: Path, reading: Reading, target: str | None = None
     ) -> None:
-        self.fitted = fitted = as_fitted(storage.load_unwrapped(model), **reading.of_cells())
+        self.fitted = fitted = as_fitted(models.load_unwrapped(model), **reading.of_cells())
         self._file, self._asked = file, target
         self._options = replace(
             reading.of_file(),

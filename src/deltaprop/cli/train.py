@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from deltaprop import storage
 from deltaprop.cli.application import say
 from deltaprop.cli.holdout import Split, how_chosen
 from deltaprop.cli.inspect import describe
@@ -16,10 +15,11 @@ from deltaprop.cli.sources import open_source
 from deltaprop.cli.target import read_target
 from deltaprop.inspection.evaluation import Evaluation, most_rows
 from deltaprop.inspection.fitted import Cases, FittedTable
+from deltaprop.io import models
+from deltaprop.io.models.checkpoint import Checkpoint
 from deltaprop.io.tables.paths import expand
 from deltaprop.network.callbacks import Callback
 from deltaprop.network.history import History
-from deltaprop.storage.checkpoint import Checkpoint
 from deltaprop.support.terminal import printable
 from deltaprop.support.writing import check_writable, is_stream
 from deltaprop.tabular.ensemble.fit import NONE_HELD, Fit
@@ -72,7 +72,7 @@ class Job(Training):
             if splitter.by == "time" and len(held.y):
                 say("Training again with the latest rows too, for the model that is saved.")
                 model = train(NONE_HELD, ".refit.checkpoint")
-        storage.save(replace(model, settings=replace(settings, verbose=False)), self.output)
+        models.save(replace(model, settings=replace(settings, verbose=False)), self.output)
         for checkpoint in checkpoints:
             checkpoint.remove()
         say(f"Saved {self.output}")

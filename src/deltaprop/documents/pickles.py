@@ -21,17 +21,17 @@ def new_model(kind: str | type) -> Any:
     )
 
 
+def from_document(document: Document, unpacker: Unpacker) -> Any:
+    model = new_model(document["kind"])
+    model._unpack(document, unpacker)
+    return model
+
+
 class Storable(Lockable):
     """A model that can be saved, pickled and copied."""
 
-    def to_document(self, packer: Packer) -> Document:
+    def _document(self, packer: Packer) -> Document:
         return self._lock.copy(lambda: self._pack(packer))
-
-    @staticmethod
-    def from_document(document: Document, unpacker: Unpacker) -> Any:
-        model = new_model(document["kind"])
-        model._unpack(document, unpacker)
-        return model
 
     def _pack(self, packer: Packer) -> Document:
         raise NotImplementedError
@@ -51,7 +51,7 @@ class Storable(Lockable):
     def __getstate__(self) -> dict[str, Any]:
         with self._lock.mutex:
             packer = Packer(for_pickle=True)
-            document = self.to_document(packer)
+            document = self._document(packer)
             others = self._other_attributes(document)
         others.pop("_lock", None)
         return {DOCUMENT: (VERSION, document, packer.tensors)} | others

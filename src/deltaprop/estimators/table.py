@@ -15,7 +15,7 @@ from deltaprop.documents import Document
 from deltaprop.documents.pickles import Storable
 from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.estimators.parameters import set_parameters
-from deltaprop.storage.tables import pack_table_model, unpack_table_model
+from deltaprop.network.description import Description
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.locking import refits
 from deltaprop.tabular.ensemble.fit import Fit, Source, Streamed
@@ -67,16 +67,19 @@ class BaseTable(Parameters, Storable, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def __describe__(self) -> Description:
+        return replace(self._pinned()._table_model().__describe__(), pack=self._document)
+
     def _pack(self, packer: Packer) -> Document:
         if packer.for_pickle and self._model is None:
             return {"parameters": packer.pack_each(vars(self._settings()))}
-        return pack_table_model(self._table_model(), packer)
+        return self._table_model().pack(packer)
 
     def _unpack(self, document: Document, unpacker: Unpacker) -> None:
         if unpacker.for_pickle and "networks" not in document:
             set_parameters(self, unpacker.unpack_each(document["parameters"]))
         else:
-            model = unpack_table_model(document, unpacker)
+            model = TableModel.unpack(document, unpacker)
             set_parameters(self, vars(model.settings))
             self._adopt(model)
 

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from deltaprop.exporters import c_text as c
-from deltaprop.exporters.blueprint import meaning
+from deltaprop.exporters.inputs import meaning
 from deltaprop.rules.rule import Real
 from deltaprop.tabular.date_features import date_feature
-from deltaprop.tabular.encoder import Encoder, Squash
+from deltaprop.tabular.encoder import Encoder, Polyline, Squash
 
 CELLS = "const double *numbers, const char *const *categories"
 POLYLINE = """\
@@ -17,13 +17,12 @@ static inline double @_polyline(
 ) {
     long low = 0, high = count - 1;
     if (x != x) return missing;
-    if (x <= xs[low]) return ys[low];
-    if (x >= xs[high]) return ys[high];
+    if (count == 1) return ys[0];
     while (high - low > 1) {
         const long middle = (low + high) / 2;
         if (xs[middle] <= x) low = middle; else high = middle;
     }
-    return ys[low] + (x - xs[low]) / (xs[high] - xs[low]) * (ys[high] - ys[low]);
+    return ys[low] + @_passed(x, xs[low], xs[high]) * (ys[high] - ys[low]);
 }"""
 FIND = """\
 /* A text's place among sorted words, counted from 1; or 0. */
@@ -58,7 +57,8 @@ class Columns:
     def definitions(self) -> list[str]:
         """They end with a function `encode`."""
         squash = c.function("@_squash", "double", _squash, "x", "centre", "spread")
-        parts = [squash, POLYLINE, FIND]
+        passed = c.function("@_passed", "double", Polyline.passed, "x", "start", "stop")
+        parts = [squash, passed, POLYLINE, FIND]
         lines = ["(void)numbers;", "(void)categories;"]
         values = {name: f"numbers[{place}]" for place, name in enumerate(self.numbers)}
         for n, name in enumerate(self.categories):

@@ -3,11 +3,12 @@
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from deltaprop.exporters.formulas import OPERATIONS, Term
+from deltaprop.exporters.formulas import OPERATIONS, Term, steps
 from deltaprop.support.arrays import Numbers
 
 LONGEST_STRING = 4095  # bytes: C99 promises no more
@@ -47,21 +48,27 @@ def strings(name: str, texts: Iterable[str]) -> str:
 
 
 def function(name: str, real: str, formula: Callable[..., Any], *parameters: str) -> str:
-    """A result that is used twice gets a variable, and the rest make one expression."""
-    given = [Term(parameter) for parameter in parameters]
-    result = formula(*given)
-    texts = {id(term): term.operation for term in given}
+    lines, (result,) = expressions(real, lambda *given: (formula(*given),), *parameters)
+    signature = f"{real} {name}({', '.join(f'{real} {each}' for each in parameters)})"
+    return block(f"static inline {signature}", [*lines, f"return {result};"])
+
+
+def expressions(
+    real: str, formula: Callable[..., Any], *inputs: str
+) -> tuple[list[str], list[str]]:
+    """Lines that declare whatever is used twice, and an expression for each of the results."""
+    given = list(map(Term, inputs))
+    results, texts = formula(*given), {id(term): term.operation for term in given}
     lines: list[str] = []
-    uses = Counter(id(operand) for term in result.steps() for operand in term.operands)
-    for term in result.steps():
+    uses = Counter(map(id, chain(results, *(term.operands for term in steps(results)))))
+    for term in steps(results):
         operands = [texts.get(id(each)) or number(each, real) for each in term.operands]
         text = OPERATIONS[term.operation].c.format(*operands, f="f" * (real == "float"))
         if uses[id(term)] > 1:
             lines.append(f"const {real} v{len(lines)} = {text};")
             text = f"v{len(lines) - 1}"
         texts[id(term)] = text
-    signature = f"{real} {name}({', '.join(f'{real} {each}' for each in parameters)})"
-    return block(f"static inline {signature}", [*lines, f"return {texts[id(result)]};"])
+    return lines, [texts[id(result)] for result in results]
 
 
 def block(head: str, lines: Iterable[str]) -> str:

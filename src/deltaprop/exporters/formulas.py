@@ -61,12 +61,12 @@ class Term(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, _: Any, operands: Any, __: Any) -> Any:
         return Term("where", *operands) if function is np.where else NotImplemented
 
-    def steps(self, seen: set[int] | None = None) -> Iterator["Term"]:
-        """Each operation that leads to this one, once, and after its operands."""
-        seen = set() if seen is None else seen
-        if self.operands and id(self) not in seen:
-            seen.add(id(self))
-            for operand in self.operands:
-                if isinstance(operand, Term):
-                    yield from operand.steps(seen)
-            yield self
+
+def steps(result: Any, seen: set[int] | None = None) -> Iterator[Term]:
+    """Each operation that leads to a term, or to a tuple of them: once, and after its operands."""
+    seen = set() if seen is None else seen
+    for term in result if type(result) is tuple else (result,):
+        if isinstance(term, Term) and term.operands and id(term) not in seen:
+            seen.add(id(term))
+            yield from steps(term.operands, seen)
+            yield term

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deltaprop.exporters.blueprint import Blueprint, meaning
-from deltaprop.exporters.formulas import OPERATIONS, Term
-from deltaprop.graph import embedding
+from deltaprop.exporters.formulas import OPERATIONS, Term, steps
+from deltaprop.graph import embedding, passes
+from deltaprop.graph import operations as op
 from deltaprop.graph.model import Model
+from deltaprop.network.description import Description
 from deltaprop.rules.activations import Softmax
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.extras import require_extra
@@ -58,16 +59,17 @@ class Graph:
     def cast(self, value: str, dtype: Any) -> str:
         return self.add("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def apply(self, formula: Callable[[Any], Any], value: str, dtype: Any) -> str:
-        given = Term(value)
-        result, names = formula(given), {id(given): value}
-        for term in result.steps():
+    def apply(self, formula: Callable[..., Any], dtype: Any, *values: str | Numbers) -> Any:
+        """If the formula gives a tuple, so does this."""
+        given = [Term(each if isinstance(each, str) else self.constant(each)) for each in values]
+        result, names = formula(*given), {id(term): term.operation for term in given}
+        for term in steps(result):
             operands = [names.get(id(each)) or self._scalar(each, dtype) for each in term.operands]
             if term.operation == "erf":  # which runtimes have only for floats
                 names[id(term)] = self.cast(self.add("Erf", self.cast(operands[0], "f")), dtype)
             else:
                 names[id(term)] = self.add(OPERATIONS[term.operation].onnx, *operands)
-        return names[id(result)]
+        return [names[id(each)] for each in result] if type(result) is tuple else names[id(result)]
 
     def give(self, wish: str, value: str, dtype: Any, *shape: int) -> None:
         self.nodes.append(helper.make_node("Identity", [value], [name := self.name(wish)]))
@@ -79,27 +81,30 @@ class Graph:
         return self._scalars[key]
 
 
-def as_onnx(blueprint: Blueprint) -> bytes:
-    first, encoder = blueprint.models[0], blueprint.encoder
-    if sum(model.parameters.flat.nbytes for model in blueprint.models) > LARGEST:
+def as_onnx(description: Description) -> bytes:
+    models = [network.model for network in description.networks]
+    first, encoder = models[0], description.table and description.table.encoder
+    if sum(model.parameters.flat.nbytes for model in models) > LARGEST:
         raise ValueError("The model is over 2 GB, which is the most that one ONNX file holds.")
     graph = Graph(encoder.used() if encoder else ["X"])
     if encoder:
         inputs = _encode(graph, encoder)
     else:
         graph.inputs.append(_described(inputs := "X", first.dtype, first.sizes[:1]))
-    outputs = [_forward(graph, model, inputs) for model in blueprint.models]
-    _answer(graph, blueprint, graph.add("Mean", *outputs) if outputs[1:] else outputs[0])
+    outputs = [_forward(graph, model, inputs) for model in models]
+    _answer(graph, description, graph.add("Mean", *outputs) if outputs[1:] else outputs[0])
     whole = helper.make_graph(
-        graph.nodes, blueprint.kind, graph.inputs, graph.outputs, graph.constants
+        graph.nodes, description.kind, graph.inputs, graph.outputs, graph.constants
     )
     domains = {node.domain for node in graph.nodes}
     opsets = [helper.make_opsetid(name, OPSETS[name]) for name in OPSETS if name in domains]
     model = helper.make_model(
         whole, opset_imports=opsets, ir_version=IR_VERSION, producer_name="deltaprop"
     )
-    if blueprint.classes is not None:
-        helper.set_model_props(model, {"classes": json.dumps([str(c) for c in blueprint.classes])})
+    if description.classes is not None:
+        helper.set_model_props(
+            model, {"classes": json.dumps([str(c) for c in description.classes])}
+        )
     return bytes(model.SerializeToString())
 
 
@@ -109,6 +114,7 @@ def _described(name: str, dtype: Any, shape: Sequence[int]) -> Any:
 
 
 def _encode(graph: Graph, encoder: "Encoder") -> str:
+    from deltaprop.exporters.inputs import meaning
     from deltaprop.tabular.date_features import date_feature
     from deltaprop.tabular.encoder import Squash
 
@@ -129,12 +135,12 @@ def _encode(graph: Graph, encoder: "Encoder") -> str:
     inputs = []
     for name, feature, curve, _ in encoder.inputs:
         x = (
-            graph.apply(partial(date_feature, feature=feature), values[name], DOUBLE)
+            graph.apply(partial(date_feature, feature=feature), DOUBLE, values[name])
             if feature
             else values[name]
         )
         if isinstance(curve, Squash):
-            inputs.append(graph.apply(curve.formula, x, DOUBLE))
+            inputs.append(graph.apply(curve.formula, DOUBLE, x))
         else:
             inputs.append(_interpolate(graph, curve, x))
     return graph.cast(graph.add("Concat", *inputs, axis=1), np.float32)
@@ -145,63 +151,70 @@ def _interpolate(graph: Graph, curve: "Polyline", x: str) -> str:
     xs, ys = np.array(curve.xs), np.array(curve.ys)
     y = graph.constant(np.array(ys[0]))
     if len(xs) > 1:
-        passed = graph.add("Div", graph.add("Sub", x, xs[:-1]), np.diff(xs))
-        shares = graph.add("Clip", passed, np.array(0.0), np.array(1.0))
+        shares = graph.apply(curve.passed, DOUBLE, x, xs[:-1], xs[1:])
         y = graph.add("Add", graph.add("MatMul", shares, np.diff(ys)[:, np.newaxis]), y)
     return graph.add("Where", graph.add("Equal", x, x), y, np.array(curve.missing))
 
 
 def _look_up(graph: Graph, model: Model, inputs: str) -> str:
-    """The first layer: the plain inputs, and then the learned features."""
+    """The first layer: the plain inputs, and then the embeddings."""
     grids = embedding.directory(model.embedded, model.dtype)
     plain = model.plain_inputs()
     owners = grids.owners()
     table = graph.constant(model.parameters.parts()["table"].reshape(-1, embedding.WIDTH))
-    places = graph.add("Mul", graph.add("Gather", inputs, plain + owners, axis=1), grids.stretches)
-    cells = graph.add("Min", graph.add("Floor", places), grids.cells - 1)
-    beyond = graph.add("Unsqueeze", graph.add("Sub", places, cells), np.array([2]))
-    cells = graph.cast(cells, np.int64)
-    firsts = grids.offsets[:-1] // embedding.WIDTH
-    below, above = (graph.add("Gather", table, graph.add("Add", cells, firsts + n)) for n in (0, 1))
-    found = graph.add("Add", below, graph.add("Mul", beyond, graph.add("Sub", above, below)))
-    gains = (owners == np.arange(len(model.embedded))[:, np.newaxis]) * grids.gains
-    summed = graph.add("Einsum", found, gains, equation="rgw,ig->riw")
-    features = graph.add("Flatten", summed, axis=1)
+    values = graph.add("Gather", inputs, plain + owners, axis=1)
+    grid = grids.stretches, grids.cells, grids.gains
+    cells, *shares = graph.apply(embedding.interpolate, model.dtype, values, *grid)
+    cells, firsts = graph.cast(cells, np.int64), grids.offsets[:-1] // embedding.WIDTH
+    ends = [graph.add("Gather", table, graph.add("Add", cells, firsts + n)) for n in (0, 1)]
+    shares = [graph.add("Unsqueeze", share, np.array([2])) for share in shares]
+    found = graph.add("Add", *map(partial(graph.add, "Mul"), ends, shares))
+    owned = (owners == np.arange(len(model.embedded))[:, np.newaxis]).astype(model.dtype)
+    embedded = graph.add(
+        "Flatten", graph.add("Einsum", found, owned, equation="rgw,ig->riw"), axis=1
+    )
     if not plain:
-        return features
+        return embedded
     as_they_stand = graph.add("Gather", inputs, np.arange(plain), axis=1)
-    return graph.add("Concat", as_they_stand, features, axis=1)
+    return graph.add("Concat", as_they_stand, embedded, axis=1)
 
 
 def _forward(graph: Graph, model: Model, inputs: str) -> str:
-    y = _look_up(graph, model, inputs) if model.embedded else inputs
-    for layer, rule in enumerate(model.activations):
-        z = graph.add("Gemm", y, model.weights()[layer], model.biases()[layer])
-        if rule == Softmax():
-            y = graph.add("Softmax", z, axis=1)
-        else:
-            y = graph.apply(rule.value, z, model.dtype)
-    return y
+    names = {passes.inputs: inputs}
+    for operation in passes.forward(model, len(model.activations)):
+        match operation:
+            case op.Load(given, embeddings, outputs):
+                names[outputs] = (
+                    _look_up(graph, model, names[given]) if embeddings else names[given]
+                )
+            case op.Linear(below, (_, layer), sums):
+                parameters = model.weights()[layer], model.biases()[layer]
+                names[sums] = graph.add("Gemm", names[below], *parameters)
+            case op.Activate(Softmax(), sums, outputs):
+                names[outputs] = graph.add("Softmax", names[sums], axis=1)
+            case op.Activate(activation, sums, outputs):
+                names[outputs] = graph.apply(activation.value, model.dtype, names[sums])
+    return names[outputs]
 
 
-def _answer(graph: Graph, blueprint: Blueprint, y: str) -> None:
-    dtype = blueprint.models[0].dtype
-    width = blueprint.models[0].sizes[-1]
-    classes = blueprint.classes
-    if blueprint.scale:
-        y = graph.apply(blueprint.scale.restore, graph.cast(y, DOUBLE), DOUBLE)
+def _answer(graph: Graph, description: Description, y: str) -> None:
+    dtype = description.networks[0].dtype
+    width = description.networks[0].sizes[-1]
+    classes = description.classes
+    if scale := description.table and description.table.scale:
+        y = graph.apply(scale.restore, DOUBLE, graph.cast(y, DOUBLE))
         graph.give("value", graph.add("Squeeze", y, np.array([1])), DOUBLE)
-    elif blueprint.multilabel:
-        marked = graph.apply(lambda y: y > 0.5, y, dtype)
+    elif description.multilabel:
+        marked = graph.apply(lambda y: y > 0.5, dtype, y)
         graph.give("label", graph.cast(marked, np.int64), np.int64, width)
         graph.give("probabilities", y, dtype, width)
     elif classes is not None:
-        if blueprint.is_binary():
-            y = graph.add("Concat", graph.apply(lambda y: 1 - y, y, dtype), y, axis=1)
+        if description.is_binary():
+            y = graph.add("Concat", graph.apply(lambda y: 1 - y, dtype, y), y, axis=1)
         numeric = classes.dtype.kind in "biuf"
         labels = classes if numeric else np.array(list(map(str, classes)), object)
         best = graph.add("ArgMax", y, axis=1, keepdims=0)
         graph.give("label", graph.add("Gather", labels, best), labels.dtype)
         graph.give("probabilities", y, dtype, len(labels))
     else:
-        graph.give("output" if blueprint.kind == "Network" else "value", y, dtype, width)
+        graph.give("output" if description.kind == "Network" else "value", y, dtype, width)

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from deltaprop.rules.rule import Real
+
 WIDTH = 4
 
 
@@ -52,3 +54,12 @@ def directory(embedded: tuple[Grids, ...], dtype: np.dtype[Any]) -> Directory:
         np.array(offsets(embedded), np.int64),
         *np.array(numbers, dtype).T.copy(),
     )
+
+
+def interpolate(value: Real, stretch: Real, cells: Real, gain: Real) -> tuple[Real, Real, Real]:
+    """An input's cell on a grid, and the shares that the weights at that cell's two ends get."""
+    position = value * stretch
+    position = np.minimum(np.where(position > 0, position, 0), cells)  # whatever it was given
+    cell = np.floor(np.minimum(position, cells - 1))
+    upper = gain * (position - cell)
+    return cell, gain - upper, upper

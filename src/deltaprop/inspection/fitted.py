@@ -8,11 +8,12 @@ import numpy as np
 
 from deltaprop.graph.embedding import WIDTH
 from deltaprop.network import Network, checks
+from deltaprop.network.description import Description, describe
 from deltaprop.rules.activations import Softmax, Threshold
 from deltaprop.rules.losses import CrossEntropy
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.encoder import IS_MISSING
-from deltaprop.tabular.ensemble.model import TableModel, unwrapped
+from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.frames import as_table
 from deltaprop.tabular.hints import Hints
 from deltaprop.tabular.rows import Rows
@@ -96,13 +97,12 @@ class FittedModel(ABC):
 
 def as_fitted(model: Any, **hints: Any) -> FittedModel:
     """The `hints` replace the model's own, but markers of missing values are added to those."""
-    if isinstance(model := unwrapped(model), TableModel):
-        if "missing" in hints:
-            hints["missing"] = [*(model.settings.missing or ()), *hints["missing"]]
-        return FittedTable(replace(model, settings=replace(model.settings, **hints)))
-    if isinstance(model, Network) or hasattr(type(model), "network_"):
-        return FittedNetwork(model, Hints(**hints))
-    raise TypeError(f"This needs one of deltaprop's models, not a {type(model).__name__}.")
+    description = describe(model)
+    if (table := description.table) is None:
+        return FittedNetwork(description, Hints(**hints))
+    if "missing" in hints:
+        hints["missing"] = [*(table.settings.missing or ()), *hints["missing"]]
+    return FittedTable(replace(table, settings=replace(table.settings, **hints)))
 
 
 class FittedTable(FittedModel):
@@ -145,15 +145,14 @@ class FittedTable(FittedModel):
 class FittedNetwork(FittedModel):
     """A `Network` or an MLP estimator: its columns are numbers, and go in as they are."""
 
-    def __init__(self, model: Any, hints: Hints) -> None:
-        network = model if isinstance(model, Network) else model.network_
-        self.networks, self.hints = [network], hints
+    def __init__(self, description: Description, hints: Hints) -> None:
+        (network,), names = description.networks, description.feature_names
+        self.networks, self.hints, self.record = [network], hints, description.record
         self.output_units = network.sizes[-1]
-        self.classes = _classes_of(network, getattr(model, "classes_", None))
-        self.record = model if hasattr(model, "loss_curve_") else None
-        self.named = hasattr(model, "feature_names_in_")
+        self.classes = _classes_of(network, description.classes)
+        self.named = names is not None
         numbered = (f"i{n + 1}" for n in range(network.model.inputs()))
-        self.names = list(model.feature_names_in_ if self.named else numbered)
+        self.names = list(numbered if names is None else names)
         self.inputs_by_column = {name: [position] for position, name in enumerate(self.names)}
 
     def encode(self, table: Table) -> Numbers:

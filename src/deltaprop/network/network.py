@@ -15,6 +15,7 @@ from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.graph.model import Model
 from deltaprop.network import building, checks, diagram
 from deltaprop.network.callbacks import Callback, Function, Validation
+from deltaprop.network.description import Description
 from deltaprop.network.document import pack_network, unpack_network
 from deltaprop.network.history import History
 from deltaprop.network.progress import ProgressBar
@@ -114,6 +115,9 @@ class Network(Storable):
     @classmethod
     def unpack(cls, document: Document, unpacker: Unpacker, prefix: str = "") -> Self:
         return cls.from_model(*unpack_network(document, unpacker, prefix))
+
+    def __describe__(self) -> Description:
+        return Description("Network", self._document, [self])
 
     def _pack(self, packer: Packer) -> Document:
         return {"kind": "Network", "network": self.pack(packer)}

@@ -45,6 +45,11 @@ class Polyline(NamedTuple):
     ys: tuple[float, ...]
     missing: float = 0.0
 
+    @staticmethod
+    def passed(x: Real, start: Real, stop: Real) -> Real:
+        """The share of a stretch that x has passed. The exporters interpolate by this."""
+        return np.minimum(np.maximum((x - start) / (stop - start), 0), 1)
+
     def __call__(self, x: Numbers) -> Numbers:
         return np.where(np.isnan(x), self.missing, np.interp(x, self.xs, self.ys))
 

@@ -8,7 +8,7 @@ from deltaprop.cpu.codegen import Array, Lanes, Symbol, loop, vectors, when
 from deltaprop.cpu.codegen.context import Context
 from deltaprop.cpu.codegen.kernel import kernel
 from deltaprop.cpu.codegen.walks import Span
-from deltaprop.graph.embedding import WIDTH, Directory
+from deltaprop.graph.embedding import WIDTH, Directory, interpolate
 
 
 def _points(
@@ -20,15 +20,9 @@ def _points(
             first, cells = grids.offsets[grid], grids.cells[grid]
             stretch, gain = grids.stretches[grid], grids.gains[grid]
             for example in examples.each():
-                key = keys[example, column] * stretch
-                key = np.minimum(np.where(key > 0, key, 0), cells)  # whatever it was given
-                cell = np.floor(np.minimum(key, cells - 1))
-                below = first + cell.astype(np.int64) * WIDTH
-                beyond = gain * (key - cell)
-                points = [
-                    (Lanes(below, WIDTH), gain - beyond),
-                    (Lanes(below + WIDTH, WIDTH), beyond),
-                ]
+                cell, lower, upper = interpolate(keys[example, column], stretch, cells, gain)
+                start = first + cell.astype(np.int64) * WIDTH
+                points = [(Lanes(start, WIDTH), lower), (Lanes(start + WIDTH, WIDTH), upper)]
                 yield (example, Lanes(column * WIDTH, WIDTH)), points
 
 

@@ -18,6 +18,7 @@ from deltaprop.estimators.mlp.coefs import Coefs
 from deltaprop.estimators.mlp.document import other_attributes, pack_mlp, unpack_mlp
 from deltaprop.graph.model import Model
 from deltaprop.network import Network, building, checks
+from deltaprop.network.description import Description
 from deltaprop.rules.losses import Loss
 from deltaprop.support.arrays import Numbers
 
@@ -87,6 +88,20 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
         checks.require_finite(inputs, network.dtype, "X")
         gradients = network.predictor.jacobian(inputs, self._threads())
         return gradients[:, 0] if network.sizes[-1] == 1 else gradients
+
+    def __describe__(self) -> Description:
+        mlp = self._pinned()
+        network, classes = mlp.network_, getattr(mlp, "classes_", None)
+        multilabel = classes is not None and mlp._is_multilabel()
+        return Description(
+            type(self).__name__,
+            self._document,
+            [network],
+            None if multilabel else classes,
+            multilabel,
+            getattr(mlp, "feature_names_in_", None),
+            mlp if hasattr(mlp, "loss_curve_") else None,
+        )
 
     def _pack(self, packer: Packer) -> Document:
         return pack_mlp(self, packer)

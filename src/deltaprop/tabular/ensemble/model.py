@@ -1,15 +1,22 @@
 """A fitted table model. The Table estimators wrap one; the commands use it as it is, and so need
 not wait for scikit-learn to be imported."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from deltaprop.documents import Document, require
+from deltaprop.documents.first_tables import migrate
+from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.network import Network
+from deltaprop.network.description import Description
 from deltaprop.network.history import History
+from deltaprop.rules.rule import whole_number
 from deltaprop.support.arrays import Numbers
+from deltaprop.tabular.document import pack_column, pack_encoder, unpack_column, unpack_encoder
 from deltaprop.tabular.encoder import Encoder
 from deltaprop.tabular.ensemble.regression import Scale
 from deltaprop.tabular.ensemble.settings import Settings
@@ -103,7 +110,57 @@ class TableModel:
             )
         return replace(table, columns={name: table.columns[found[name]] for name in found})
 
+    def __describe__(self) -> Description:
+        names = list(self.encoder.columns) if self.encoder.named else None
+        return Description(
+            self.kind, self.pack, self.networks, self.classes, False, names, self.curves, self
+        )
 
-def unwrapped(model: Any) -> Any:
-    """A Table estimator's `TableModel`, or any other model as it is."""
-    return model._table_model() if hasattr(type(model), "_table_model") else model
+    def pack(self, packer: Packer) -> Document:
+        members = enumerate(self.networks)
+        return {
+            "kind": self.kind,
+            "parameters": packer.pack_each(vars(self.settings)),
+            "target": self.target_name,
+            "classes": packer.pack(self.classes),
+            "scale": self.scale and packer.pack_each(self.scale._asdict()),
+            "target_column": pack_column(self.target_column),
+            "unlabelled": self.unlabelled,
+            "encoder": pack_encoder(self.encoder),
+            "networks": [network.pack(packer, f"member.{n}.") for n, network in members],
+            "curves": packer.pack_each(self.curves.stored()),
+        }
+
+    @classmethod
+    def unpack(cls, document: Document, unpacker: Unpacker) -> Self:
+        document = migrate(document) if unpacker.version == 1 else document
+        members = enumerate(document["networks"])
+        scale = document["scale"]
+        model = cls(
+            Settings(**unpacker.unpack_each(document["parameters"])),
+            unpack_encoder(document["encoder"]),
+            document["target"],
+            unpacker.unpack(document["classes"]),
+            None if scale is None else _scale(**unpacker.unpack_each(scale)),
+            unpack_column(**document["target_column"]),
+            [Network.unpack(each, unpacker, f"member.{n}.") for n, each in members],
+            Curves.of(**unpacker.unpack_each(document["curves"])),
+            whole_number("unlabelled", document["unlabelled"], least=0),
+        )
+        require(model.target_column.kind == "number", "the target's column is not of numbers")
+        require(model.kind == document["kind"], "the target does not fit the kind")
+        require(model.classes is None or model.classes.ndim == 1, "the classes are not a list")
+        require(model.networks and (model.classes is None) != (scale is None), "a part is missing")
+        model.settings.hints()  # each refuses what prediction could not use
+        model.settings.threads()
+        cells = [each.cells for each in model.encoder.inputs]
+        for member in (network.model for network in model.networks):
+            grids = [0] * member.plain_inputs() + [grids[0].cells for grids in member.embedded]
+            require(grids == cells, "the columns do not fit the networks")
+            require(member.sizes[-1] == model.outputs(), "the outputs do not fit the target")
+        return model
+
+
+def _scale(mean: float, spread: float, signed: bool) -> Scale:
+    require(math.isfinite(mean + spread), "the target's scale is not finite")
+    return Scale(float(mean), float(spread), bool(signed))

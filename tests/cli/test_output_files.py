@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import deltaprop as dp
-from deltaprop.storage import checkpoint
+from deltaprop.io.models import checkpoint
 from deltaprop.support import writing
 
 TRAIN = "train", "t.csv", "-t", "y", "--effort", "0.05", "--epochs", "3"

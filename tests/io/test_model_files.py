@@ -16,7 +16,7 @@ from saved_models import FOLDER, KINDS, X, answers, make, train_on
 
 import deltaprop as dp
 from deltaprop.documents import VERSION, ModelFileError
-from deltaprop.storage import container
+from deltaprop.io.models import container
 
 
 @pytest.fixture

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from deltaprop.documents import Document, ModelFileError, require
-from deltaprop.documents.pickles import Storable
+from deltaprop.documents.pickles import from_document
 from deltaprop.documents.values import Packer, Unpacker
+from deltaprop.io.models import container
+from deltaprop.network.description import describe
 from deltaprop.rules.activations import Custom
-from deltaprop.storage import container
 from deltaprop.support.writing import Location
 
 TABLE_KINDS = "TableClassifier", "TableRegressor"
@@ -21,34 +22,23 @@ KINDS = "Network", "MLPClassifier", "MLPRegressor", *TABLE_KINDS
 def save(model: Any, path: Location) -> None:
     """Write a `Network` or a fitted estimator to one safetensors file, whole or not at all."""
     packer = Packer()
-    if isinstance(model, Storable):
-        document = model.to_document(packer)
-    elif getattr(model, "kind", None) in TABLE_KINDS:
-        from deltaprop.storage.tables import pack_table_model
-
-        document = pack_table_model(model, packer)
-    else:
-        raise TypeError(
-            f"Only deltaprop's own models can be saved, not a {type(model).__name__}. "
-            "For a pipeline or a search that holds one, use joblib.dump."
-        )
-    container.write(path, document, packer.tensors)
+    container.write(path, describe(model).pack(packer), packer.tensors)
 
 
 def load(path: Location, custom: Custom | Sequence[Custom] = ()) -> Any:
     """Open a saved model. No code in the file is run, so give any `custom` activations again."""
     with _reading(path, custom) as (document, unpacker):
-        return Storable.from_document(document, unpacker)
+        return from_document(document, unpacker)
 
 
 def load_unwrapped(path: Location) -> Any:
     """`load`, but with a `TableModel` in place of a Table estimator."""
     with _reading(path, ()) as (document, unpacker):
         if document["kind"] not in TABLE_KINDS:
-            return Storable.from_document(document, unpacker)
-        from deltaprop.storage.tables import unpack_table_model
+            return from_document(document, unpacker)
+        from deltaprop.tabular.ensemble.model import TableModel
 
-        return unpack_table_model(document, unpacker)
+        return TableModel.unpack(document, unpacker)
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from deltaprop.documents import Document, ModelFileError
 from deltaprop.documents.values import Packer, Unpacker
+from deltaprop.io.models import container
 from deltaprop.network.callbacks import Callback
 from deltaprop.network.document import fill, pack_trainer, unpack_trainer
 from deltaprop.network.history import History
-from deltaprop.storage import container
 from deltaprop.support.writing import content_of
 from deltaprop.tabular.ensemble.model import Curves
 from deltaprop.tabular.ensemble.run import Run
