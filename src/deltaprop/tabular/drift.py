@@ -16,6 +16,7 @@ from deltaprop.tabular.words import quote
 log = logging.getLogger(__name__)
 
 TELLING_ROWS = 20  # so many strange ones are no chance
+JUDGED_ROWS = 4_000  # of a column of numbers
 
 
 def check(table: Table, name: str, values: Numbers, column: Column) -> None:
@@ -23,8 +24,9 @@ def check(table: Table, name: str, values: Numbers, column: Column) -> None:
     if column.kind == "category":
         _check_categories(table, name, values, column)
         return
-    sizes = np.abs(values[~np.isnan(values)])
-    _check_filled(name, len(values), len(sizes), column)
+    some = values[:: len(values) // JUDGED_ROWS + 1]
+    sizes = np.abs(some[~np.isnan(some)])
+    _check_filled(name, len(some), len(sizes), column)
     if not isinstance(learned := column.format, NumberFormat):
         return
     numbers = f"numbers in {quote(name)} are"
