@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import deltaprop as dp
 from deltaprop.cli import app
 from deltaprop.cpu import program
-from deltaprop.cpu.plan.strategy import Plan, Strategy
+from deltaprop.cpu.plan.strategy import Plan, Strategy, rounded_layers
 from deltaprop.support.arrays import CACHE_LINE
 
 settings.register_profile(
@@ -50,7 +50,15 @@ def force_plan(monkeypatch):
                     Strategy.EXAMPLES if strategy is Strategy.LISTED else strategy
                     for strategy in chosen
                 ]
+            plain = task.goal == "train" and not (task.inputs.nonzeros or model.embedded)
+            by_columns = plain and task.batch > 1 and chosen[0] is Strategy.COLUMNS
+            chosen = [Strategy.EXAMPLES if each is Strategy.COLUMNS else each for each in chosen]
             plan = Plan(partitions, min(task.batch, rows_each * partitions), tuple(chosen))
+            plan = plan._replace(rounded=rounded_layers(model, task))
+            if by_columns:
+                wide = min(1 + across, depth - 1)
+                chosen = [Strategy.COLUMNS] * wide + [Strategy.EXAMPLES] * (depth + 1 - wide)
+                return plan._replace(strategies=tuple(chosen), threads=min(partitions, 2))
             for layer in range(depth, bool(task.inputs.nonzeros), -1)[:across]:
                 custom = isinstance(model.activations[layer - 1], dp.Custom)
                 if custom or set(chosen) != {Strategy.EXAMPLES} or task.batch == 1:

@@ -70,20 +70,33 @@ def judge(loss, output, t, y):
     raise AssertionError(f"The oracle does not know {loss}")
 
 
+def to_bfloat16(numbers):
+    """Eight significant bits, with ties to even."""
+    fraction, exponent = np.frexp(np.float32(numbers).astype(float))
+    return np.ldexp(np.rint(fraction * 256) / 256, exponent)
+
+
 class Oracle:
     """A copy of a network."""
 
-    def __init__(self, net, bias=True):
+    def __init__(self, net, bias=True, rounded=()):
+        """`rounded` are the layers whose products take their operands in bfloat16."""
+        self.rounded = rounded
         self.weights = [np.array(w, float) for w in net.weights]
         self.biases = [np.array(b, float) for b in net.biases]
         self.masks, self.activations, self.loss = net.masks, net.activations, net.loss
         self.bias, self.memory, self.steps = bias, {}, 0
 
+    def product(self, layer, left, right):
+        return to_bfloat16(left) @ to_bfloat16(right) if layer in self.rounded else left @ right
+
     def forward(self, X, dropout=None):
         """`dropout` holds, for each layer, the factors on its outputs."""
         self.sums, self.outputs, self.slopes = [], [np.array(X, float)], []
         for layer, rule in enumerate(self.activations):
-            self.sums.append(self.outputs[-1] @ self.weights[layer] + self.biases[layer])
+            self.sums.append(
+                self.product(layer, self.outputs[-1], self.weights[layer]) + self.biases[layer]
+            )
             y, slope = activate(rule, self.sums[-1])
             if dropout and layer < len(dropout):
                 y, slope = y * dropout[layer], slope * dropout[layer]
@@ -104,9 +117,12 @@ class Oracle:
             delta = -self.slopes[-1] * pull
         self.deltas = [delta * shares[:, None]]
         for layer in range(len(self.weights) - 1, 0, -1):
-            self.deltas.insert(0, self.slopes[layer - 1] * (self.deltas[0] @ self.weights[layer].T))
-        layers = zip(self.outputs, self.deltas, self.masks, strict=False)
-        gradients = [-(below.T @ delta) * mask for below, delta, mask in layers]
+            self.deltas.insert(
+                0,
+                self.slopes[layer - 1] * self.product(layer, self.deltas[0], self.weights[layer].T),
+            )
+        layers = enumerate(zip(self.outputs, self.deltas, self.masks, strict=False))
+        gradients = [-self.product(n, y.T, delta) * mask for n, (y, delta, mask) in layers]
         gradients += [-delta.sum(axis=0) for delta in self.deltas] if self.bias else []
         return shares @ errors.sum(axis=1), gradients
 

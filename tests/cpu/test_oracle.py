@@ -12,8 +12,9 @@ from scipy import sparse
 
 import deltaprop as dp
 from deltaprop.cpu import host
-from deltaprop.cpu.plan import packing
+from deltaprop.cpu.plan import packing, strategy
 from deltaprop.cpu.plan.strategy import Strategy
+from deltaprop.cpu.runtime import pool
 from deltaprop.rules import activations, losses
 
 SOFTPLUS = dp.Custom(lambda z: math.log1p(math.exp(z)), lambda z: 1 / (1 + math.exp(-z)))
@@ -230,3 +231,19 @@ def test_the_jacobian(force_plan, head, sizes, count, plan, seed):
     direction = np.random.default_rng(seed).normal(size=sizes[0])
     measured = (net.predict(X + 1e-6 * direction) - net.predict(X - 1e-6 * direction)) / 2e-6
     np.testing.assert_allclose(net.predictor.jacobian(X) @ direction, measured, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"l2": 0.01, "dropout": 0.1, "precision": "bfloat16"}], ids=str
+)
+def test_claimed_partitions_give_the_same_bits_whoever_runs_them(monkeypatch, options):
+    """Three threads that are planned for, of which one, two or all three turn up."""
+    monkeypatch.setattr(strategy, "LEAST_CLAIMED", 0)
+    results, reserve = [], pool.reserve
+    for workers in (0, 1, 2, 2):
+        monkeypatch.setattr(pool, "reserve", lambda _, workers=workers: reserve(workers))
+        net, X, T = make([70, 400, 390, 3], dp.Tanh(), HEADS[0], 330, 1, "float32")
+        history = net.train(X, T, dp.Adam(), 100, epochs=4, threads=3, **options)
+        assert net._trainer._program.work.plan.partitions == 6
+        results.append((history, net.model.parameters.flat.tobytes()))
+    assert results == results[:1] * 4

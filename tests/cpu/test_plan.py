@@ -26,6 +26,7 @@ def test_the_strategy_follows_the_shape():
     assert planned([2, 4, 1], 32, 8)[2].partitions == 1
     assert planned([50, 100, 7], 2000, 2)[2].strategies[0] is Strategy.EXAMPLES
     assert planned([2000, 1000, 10], 4, 2)[2].strategies[0] is Strategy.UNITS
+    assert planned([2000, 1000, 10], 400, 2)[2].strategies[0] is Strategy.COLUMNS
 
 
 @settings(max_examples=40)
@@ -36,15 +37,16 @@ def test_partitions_cover_everything_once_and_wait_alike(sizes, batch, threads):
     model, task, plan = planned(sizes, batch, threads)
     work = Workspace(model, task, plan, model.parameters.like(0))
     parts = [Partition(work, rank) for rank in range(plan.partitions)]
-    assert plan.partitions <= threads
+    assert (plan.threads or plan.partitions) <= threads
     for layer, size in enumerate(sizes[:-1]):
         passed, summed = np.zeros((2, plan.micro_batch, size))
         updated = np.zeros(size)
         for part in parts:
             passed[part.passing(layer)] += 1
-            summed[part.summing(layer)] += 1
+            share = len(range(sizes[layer + 1])[part.columns(layer)]) / sizes[layer + 1]
+            summed[part.summing(layer)] += share
             updated[part.updating(layer)] += 1
-        assert (passed == 1).all() and (summed == 1).all() and (updated == 1).all()
+        assert (passed == 1).all() and np.allclose(summed, 1) and (updated == 1).all()
     assert len({[*each_micro_batch(p), *end_step(p)].count(BARRIER) for p in parts}) == 1
 
 

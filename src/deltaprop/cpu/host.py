@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from llvmlite import binding
@@ -29,6 +29,9 @@ FEATURES = binding.get_host_cpu_features().flatten()
 IS_X86 = binding.get_process_triple().startswith("x86")
 HAS_FMA = not IS_X86 or "+fma" in FEATURES.split(",")
 vectors = _detect()
+bfloat16: Literal["hardware", "software", None] = (  # only tests choose the slow "software"
+    "hardware" if "+avx512bf16" in FEATURES.split(",") else None
+)
 
 
 _chosen: ContextVar[Vectors] = ContextVar("vectors")

@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deltaprop.cpu.examples import Examples, is_strided
-from deltaprop.cpu.plan.strategy import EXAMPLE_COST, READING_COST, WAKING_COST, weight_vectors
+from deltaprop.cpu.plan.strategy import (
+    EXAMPLE_COST,
+    READING_COST,
+    WAKING_COST,
+    rounded_layers,
+    weight_vectors,
+)
 from deltaprop.cpu.plan.task import Goal, InputFormat, Task
 from deltaprop.cpu.program import Program
 from deltaprop.graph import passes
@@ -34,16 +40,19 @@ class Predictor:
         self._idle: dict[Any, list[Program]] = defaultdict(list)  # pop and append are atomic
         self._few_rows = WAKING_COST // (weight_vectors(model) + EXAMPLE_COST) - READING_COST
 
-    def outputs(self, inputs: Any, layer: int, threads: int | None = None) -> Numbers | None:
+    def outputs(
+        self, inputs: Any, layer: int, threads: int | None = None, bfloat16: bool = False
+    ) -> Numbers | None:
         """A layer's activations, or None if an input is not finite."""
         count = inputs.shape[0]
         results = np.empty((count, self._sizes[layer]), self._dtype)
         if not count:
             return results
         few = count <= self._few_rows and type(inputs) is np.ndarray
-        if not few or (count > 1 and is_strided(inputs)):
+        if not few or (count > 1 and (bfloat16 or is_strided(inputs))):
             examples = Examples(inputs)
-            error = self._sweep(self._task("predict", examples, threads, layer), examples, results)
+            task = self._task("predict", examples, threads, layer)._replace(bfloat16=bfloat16)
+            error = self._sweep(task, examples, results)
             return results if error == 0 else None
         # So few rows take less time than a Task takes to make.
         idle = self._idle[inputs.itemsize, layer, (count - 1).bit_length()]
@@ -59,6 +68,11 @@ class Predictor:
             program.time_prediction(inputs, results)
         idle.append(program)
         return results
+
+    def rounded_layers(self, batch: int) -> tuple[int, ...]:
+        """Those whose products are in bfloat16, if that is asked for, from dense inputs."""
+        task = Task("evaluate", InputFormat(self._dtype), batch, bfloat16=True)
+        return rounded_layers(self.model, task)
 
     def finite(self, inputs: Numbers, threads: int | None = None) -> bool:
         """Whether dense inputs are all finite, as fast as all threads can read them."""

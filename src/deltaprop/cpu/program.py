@@ -40,6 +40,7 @@ class Program(Runner):
             shape=(model.sizes, plan, task._replace(optimizer=None)),
             cost=step_cost(model, task) * min(plan.micro_batch / task.batch, 1),
             tallies=self.work.tallies,
+            threads=plan.threads or plan.partitions,
             follows_blas=task.threads is None,
         )
         self.predict, self.uses = self.pool.predict, 0

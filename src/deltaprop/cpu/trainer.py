@@ -23,6 +23,7 @@ class TrainingOptions(NamedTuple):
     l2: float = 0.0
     clip: float | None = None
     threads: int | None = None
+    bfloat16: bool = False
     weigh_by_batch: bool = False
     """scikit-learn's way: divide the gradient, L2 term included, by each batch's total weight.
     Otherwise the divisor is the batch's size times the mean weight of all examples."""
@@ -71,10 +72,12 @@ class TrainingJob(NamedTuple):
 
     def task(self) -> Task:
         trainer, examples, options = self
-        batch, _, _, dropout, l2, clip, threads, _ = options
+        batch, _, _, dropout, l2, clip, threads, bfloat16, _ = options
         data = examples.input_format(trainer.model), min(batch, examples.size())
         labelled, optimizer = examples.labelled(), trainer.optimizer
-        return Task("train", *data, threads, labelled, 0, optimizer, dropout, l2 > 0, clip)
+        return Task(
+            "train", *data, threads, labelled, 0, optimizer, dropout, l2 > 0, clip, bfloat16
+        )
 
 
 class Epochs:

@@ -38,6 +38,13 @@ def check_threads(threads: int | None) -> int | None:
     return None if threads is None else whole_number("threads", threads)
 
 
+def wants_bfloat16(precision: object, dtype: DType) -> bool:
+    if precision not in (None, dtype.name, "bfloat16" if dtype == np.float32 else None):
+        choices = "'float32' or 'bfloat16'" if dtype == np.float32 else "'float64'"
+        raise ValueError(f"A {dtype} network's precision is {choices}, not {precision!r}")
+    return precision == "bfloat16"
+
+
 def as_pair(validation: Any) -> tuple[Any, Any]:
     if not (isinstance(validation, tuple | list) and len(validation) == 2):
         raise TypeError("validation must be a pair (X, T)")

@@ -13,7 +13,7 @@ from deltaprop import cpu
 from deltaprop.network import checks
 from deltaprop.network.callbacks import DivergenceError, scheduled_rates
 from deltaprop.network.history import History
-from deltaprop.network.network import Network, require_network
+from deltaprop.network.network import Network, Precision, require_network
 from deltaprop.network.progress import REFRESH, ProgressBar
 from deltaprop.network.training import Run
 from deltaprop.rules.optimizers import Optimizer
@@ -40,6 +40,7 @@ def train_many(
     patience: int | None = 10,
     callback: Callable[[History], object] | None = None,
     progress: bool = True,
+    precision: Precision = None,
 ) -> list[History]:
     """Train each network as its own `train` would, to rounding, and give each one's history.
 
@@ -72,7 +73,7 @@ def train_many(
             held = _examples(networks, *checks.as_pair(validation), None, " of validation")
         options = batch_size, epochs, target_error, shuffle, threads_each, l2, dropout, clip
         starts = [
-            net._prepare(examples, own, *options, rows, patience, callback)
+            net._prepare(examples, own, *options, precision, rows, patience, callback)
             for net, examples, rows, own in zip(networks, data, held, optimizers, strict=True)
         ]
         runs = [start() for start in starts]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -31,6 +31,7 @@ from deltaprop.support.arrays import DType, Numbers
 from deltaprop.support.locking import trains
 
 Result = TypeVar("Result")
+Precision: TypeAlias = Literal["float32", "float64", "bfloat16", None]
 
 
 class Network(Storable):
@@ -201,6 +202,7 @@ class Network(Storable):
         patience: int | None = 10,
         callback: Callable[[History], object] | None = None,
         progress: bool = True,
+        precision: Precision = None,
     ) -> History:
         """Train by backpropagation. With an optimizer equal to the last one, carry on from there.
 
@@ -223,6 +225,7 @@ class Network(Storable):
                 the weights that had it. None only records the errors.
             callback: Called with the history after each epoch. A true result stops training.
             progress: Show a bar on long runs, in a terminal or notebook.
+            precision: "bfloat16" rounds the operands of large products, on CPUs that gain by it.
 
         Raises:
             DivergenceError: The error ran away. The weights are left finite.
@@ -233,7 +236,7 @@ class Network(Storable):
         if validation is not None:
             pair = checks.as_pair(validation)
             held = checks.check_examples(self._predictor, *pair, None, threads, " of validation")
-        options = batch_size, epochs, target_error, shuffle, threads, l2, dropout, clip
+        options = batch_size, epochs, target_error, shuffle, threads, l2, dropout, clip, precision
         run = self._prepare(examples, optimizer, *options, held, patience, callback)()
         bar = ProgressBar(run.epochs, progress)
         try:
@@ -253,6 +256,7 @@ class Network(Storable):
         l2: float,
         dropout: float | Sequence[float],
         clip: float | None,
+        precision: Precision,
         validation: Examples | None,
         patience: int | None,
         function: Callable[[History], object] | None,
@@ -271,6 +275,7 @@ class Network(Storable):
             l2=NOT_NEGATIVE.check("l2", l2),
             clip=None if clip is None else POSITIVE.check("clip", clip),
             threads=threads,
+            bfloat16=checks.wants_bfloat16(precision, model.dtype),
         )
         target = -math.inf
         if target_error is not None:
@@ -294,16 +299,24 @@ class Network(Storable):
 
         return start
 
-    def predict(self, X: ArrayLike, threads: int | None = None) -> Numbers:
+    def predict(
+        self, X: ArrayLike, threads: int | None = None, precision: Precision = None
+    ) -> Numbers:
         """The output activations, of shape (examples, outputs)."""
         model = self.model if self._model.masks else self._model
         inputs = checks.as_inputs(model, X)
         threads = threads if threads is None else checks.check_threads(threads)
-        results = self._predictor.outputs(inputs, len(model.activations), threads)
+        bfloat16 = precision is not None and checks.wants_bfloat16(precision, model.dtype)
+        results = self._predictor.outputs(inputs, len(model.activations), threads, bfloat16)
         if results is None:
             checks.require_finite(inputs, model.dtype, "X")
         assert results is not None
         return results
+
+    def bfloat16_layers(self, batch_size: int) -> list[bool]:
+        """For each layer of weights, whether `precision="bfloat16"` applies to it on this CPU."""
+        rounded = self._predictor.rounded_layers(whole_number("batch_size", batch_size))
+        return [n in rounded for n in range(len(self.activations))]
 
     def error(
         self,

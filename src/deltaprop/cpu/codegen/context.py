@@ -30,6 +30,7 @@ _FIELDS: list[Any] = [
     ("threads", _COUNT),
     ("first", _COUNT),  # this thread runs the partitions from the first up to the last
     ("last", _COUNT),
+    ("claims", _ADDRESS),  # if it may run others too: for each, the last phase that was claimed
     # The data
     ("inputs", _ADDRESS),  # dense rows, or a CSR matrix's values
     ("input_stride", _COUNT),

@@ -22,6 +22,12 @@ def atomic_increment(address: Symbol) -> None:
     builder().atomic_rmw("add", counter, INT64(1), "acq_rel")
 
 
+def atomic_maximum(address: Symbol, number: Symbol) -> Symbol:
+    """Gives what was there before."""
+    counter = builder().inttoptr(address.code, INT64.as_pointer())
+    return Value(builder().atomic_rmw("max", counter, number.code, "acq_rel"))
+
+
 def pause() -> None:
     """Tell the core that this is a spin loop."""
     if host.IS_X86:

@@ -92,7 +92,6 @@ class Value(NDArrayOperatorsMixin):
             raise TypeError(f"np.{function.__name__} cannot be compiled")
         condition, *choices = operands
         a, b = promote(*choices, like=condition.origin)
-        condition = convert(condition, condition.dtype, a.lanes)
         result = Value(builder().select(condition.code, a.code, b.code))
         result.is_setting = not _leading_vectors(operands)
         return result

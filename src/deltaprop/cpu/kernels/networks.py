@@ -14,7 +14,7 @@ from deltaprop.cpu.codegen import Array, Lanes, Symbol, Variable, loop, when
 from deltaprop.cpu.codegen.context import ERROR, PENALTY, Context
 from deltaprop.cpu.codegen.kernel import kernel
 from deltaprop.cpu.codegen.walks import Span
-from deltaprop.cpu.kernels.products import transposed
+from deltaprop.cpu.kernels.packing import transposed
 from deltaprop.cpu.kernels.shuffling import partner
 from deltaprop.cpu.kernels.tile import row_groups
 from deltaprop.cpu.kernels.update import ParameterBlock, updating

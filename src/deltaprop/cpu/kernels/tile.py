@@ -30,6 +30,14 @@ Tile: TypeAlias = list[tuple[Symbol, Lanes, Symbol]]
 """A finished tile: the row, the columns and the sums of each of its vectors."""
 
 
+MultiplyAdd: TypeAlias = Callable[[Symbol, Symbol, Symbol], Symbol]
+"""One turn of k for one vector of sums. It takes them, and a number and a vector of operands."""
+
+
+def multiply_add(total: Symbol, factor: Symbol, vector: Symbol) -> Symbol:
+    return total + factor * vector
+
+
 class Dense(NamedTuple):
     """A left operand: matrix[i, k], or else matrix[k, i], for k in range(first, last)."""
 
@@ -39,10 +47,11 @@ class Dense(NamedTuple):
     last: Any
     small: bool = False  # so it needs no prefetching, and no tiles of one wide row
     shift: Any = 0  # from the right operand's k to its own
+    turn: MultiplyAdd = multiply_add
 
     def tile_shapes(self) -> dict[int, tuple[int, ...]]:
         tall = TALL_TILES[host.vectors.registers]
-        return tall if self.small else ROW_TILES | tall
+        return tall if self.small or self.turn is not multiply_add else ROW_TILES | tall
 
     def terms(self, rows: list[Symbol]) -> Terms:
         for k in loop(self.first, self.last, unroll=4):
@@ -120,12 +129,13 @@ def _tile(
     loads feed a multiply-add for every pair.
     """
     lanes, width = right.lanes, len(columns)
+    turn = left.turn if isinstance(left, Dense) else multiply_add
     sums = [[Variable(right.filled(start(i, j) if start else 0)) for j in columns] for i in rows]
     for k, factors in left.terms(rows):
         vectors = [right[panel, k, Lanes(offset * lanes, lanes)] for offset in range(width)]
         for factor, row in zip(factors, sums, strict=True):
             for vector, total in zip(vectors, row, strict=True):
-                total.value += factor * vector
+                total.value = turn(total.value, factor, vector)
     return [
         (i, j, total.value)
         for i, row in zip(rows, sums, strict=True)

@@ -10,8 +10,8 @@ from deltaprop.cpu.codegen import Array, Symbol, Variable, loop
 from deltaprop.cpu.codegen.context import PENALTY, SQUARED_GRADIENT, Context, add_to_tally
 from deltaprop.cpu.codegen.kernel import kernel
 from deltaprop.cpu.codegen.walks import Span
-from deltaprop.cpu.kernels.products import ByUnit, gradient_tiles, stack_totals
-from deltaprop.cpu.kernels.tile import Sparse, Tile
+from deltaprop.cpu.kernels.products import Left, gradient_tiles, stack_totals
+from deltaprop.cpu.kernels.tile import Tile
 from deltaprop.rules.optimizers import Optimizer
 
 MOST_CONSTANTS = 4  # room for what `Optimizer.constants` returns
@@ -39,7 +39,7 @@ def set_constants(context: Context, optimizer: Optimizer, constants: Array) -> N
 def gradient_and_update(
     context: Context,
     examples: Span,
-    inputs: Array | Sparse | ByUnit,
+    inputs: Left,
     deltas: Array,
     block: ParameterBlock,
 ) -> None:

@@ -5,7 +5,7 @@ These generators run once, when a program is planned. The driver then replays wh
 
 from collections.abc import Callable
 from functools import singledispatch
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -77,25 +77,34 @@ def _linear(linear: op.Linear, part: Partition) -> Calls:
     if part.is_across(layer + 1):
         yield from _linear_across(linear, part)
         return
-    examples, some = part.passing(layer)
-    sums, biases = part[linear.sums], part[linear.weights][-1]
+    examples, some = part.reading(layer)
+    by_columns, own = part.strategies[layer] is Strategy.COLUMNS, part.columns(layer)
+    sums, biases = part[linear.sums][:, own], part[linear.weights][-1, own]
     partial = part.work.partial_sums.get(layer)
     if partial is not None:
         sums = partial[part.rank]
         biases = biases if part.has_biases(layer, some) else np.zeros_like(biases)
+    inputs: Any = part.left_operand(linear.inputs, some)
+    paired = layer in part.plan.rounded
+    if paired:
+        packing, inputs = part.rounded(linear.inputs, examples, some, False, shared=by_columns)
+        yield from packing
+    if by_columns:
+        yield BARRIER
     if listed := part.work.connections.get(layer):
         below = part[linear.inputs]
         yield single.listed_linear(
             examples, below, listed.sources, listed.weights, listed.inputs, sums
         )
     else:
-        inputs, weights = part.left_operand(linear.inputs, some), part[linear.weights][some]
-        start = np.broadcast_to(biases, sums.shape)
+        weights, start = part[linear.weights][some, own], np.broadcast_to(biases, sums.shape)
         tall = len(examples) > 1 and not isinstance(inputs, Sparse)
-        for columns, packing, panels in part.packer.blocks(weights, tall, len(examples)):
-            yield from packing
-            yield products.linear(examples, inputs, panels, start[:, columns], sums[:, columns])
-    yield from part.regroup(layer)
+        for block in part.packer.blocks(weights, tall, len(examples), paired=paired):
+            yield from block.packing
+            arrays = block.panels, start[:, block.columns], sums[:, block.columns]
+            yield products.linear(examples, inputs, *arrays)
+    if not (by_columns and part.strategies[layer + 1] is Strategy.COLUMNS):  # or they are its own
+        yield from part.regroup(layer)
     if partial is not None:
         examples, some = part.passing(layer + 1)
         yield products.add_partial_sums(examples, partial[:, :, some], part.own(linear.sums))
@@ -197,17 +206,23 @@ def _backward(backward: op.Backward, part: Partition) -> Calls:
     first, lanes = some.start, host.lanes(dtype)
     if layer == 0 and part.model.embedded:  # only the embeddings need their δs
         first = part.model.plain_inputs() // lanes * lanes
-    some = slice(first, padded(some.stop, dtype))
+    some = slice(padded(first, dtype), padded(some.stop, dtype))
     weights, deltas = part[backward.weights][some], part[backward.deltas][:, some]
-    above = part.in_layout(backward.above, across=False)[:, : part.model.sizes[layer + 1]]
+    upper, paired = slice(0, part.model.sizes[layer + 1]), layer in part.plan.rounded
+    above: Any = part.in_layout(backward.above, across=False)[:, upper]
+    if paired:
+        shared = part.strategies[layer] is Strategy.COLUMNS
+        packing, above = part.rounded(backward.above, examples, upper, False, shared)
+        yield from packing
+        yield from [BARRIER] * shared
     if backward.slopes is None:
         yield units.copy_slopes(examples, None, deltas)
     elif part[backward.slopes] is not part[backward.deltas]:
         yield units.copy_slopes(examples, part[backward.slopes][:, some], deltas)
-    if len(examples) <= FEW_EXAMPLES:
+    if len(examples) <= FEW_EXAMPLES and not paired:
         yield products.backward_few(examples, above, weights, deltas)
         return
-    for columns, packing, panels in part.packer.transposed_blocks(weights):
+    for columns, packing, panels in part.packer.transposed_blocks(weights, paired):
         yield from packing
         yield products.backward(examples, above, panels, deltas[:, columns])
 

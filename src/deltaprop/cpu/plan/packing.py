@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from deltaprop.cpu import host
 from deltaprop.cpu.codegen.kernel import Call
-from deltaprop.cpu.kernels.products import pack, pack_transposed
+from deltaprop.cpu.kernels.packing import pack, pack_transposed
 from deltaprop.cpu.kernels.tile import TALL_TILES, WIDEST_ROW
-from deltaprop.support.arrays import DType, Numbers, zeros
+from deltaprop.support.arrays import DType, Numbers, round_up, zeros
 
 BLOCK_BYTES = 2**17  # of the right operand at a time: a part of any level-2 cache
 NEAR_BYTES = 2**16  # a right operand this small is as quick to read where it lies
@@ -30,7 +30,12 @@ class Packer:
         self.scratch = zeros(0, dtype)
 
     def blocks(
-        self, right: Numbers, tall: bool, rows: int, examples: range | None = None
+        self,
+        right: Numbers,
+        tall: bool,
+        rows: int,
+        examples: range | None = None,
+        paired: bool = False,
     ) -> Iterator[Block]:
         """Cut `right` for a left operand of so many rows. If its rows are examples, say which."""
         if not rows:
@@ -38,25 +43,27 @@ class Packer:
         depth = len(right) if examples is None else len(examples)
         used = depth * right.shape[1] * self.itemsize
         copying = tall and rows >= PACKING_ROWS and used > NEAR_BYTES
-        for columns, count in self._cuts(len(right), right.shape[1], tall):
+        height = -(-depth // 2) if paired else len(right)
+        for columns, count in self._cuts(height, right.shape[1], tall or paired):
             part = right[:, columns]
-            if copying:
-                panels = self._panels(count, *part.shape)
-                yield Block(columns, [pack(examples, part, panels)], panels)
+            if copying or paired:
+                panels = self._panels(count, height, part.shape[1])
+                yield Block(columns, [pack(examples, part, panels, paired)], panels)
             else:
                 in_place = part.reshape(len(part), count, part.shape[1] // count)
                 yield Block(columns, [], in_place.swapaxes(0, 1))
 
-    def transposed_blocks(self, right: Numbers) -> Iterator[Block]:
+    def transposed_blocks(self, right: Numbers, paired: bool) -> Iterator[Block]:
         """Cut the transpose of `right`."""
-        for columns, count in self._cuts(right.shape[1], len(right), tall=True):
-            panels = self._panels(count, *right[columns].T.shape)
-            yield Block(columns, [pack_transposed(right[columns], panels)], panels)
+        depth = round_up(right.shape[1] // (1 + paired), self.lanes)
+        for columns, count in self._cuts(depth, len(right), tall=True):
+            panels = self._panels(count, depth, len(right[columns]))
+            yield Block(columns, [pack_transposed(right[columns], panels, paired)], panels)
 
     def _panels(self, count: int, depth: int, width: int) -> Numbers:
         if len(self.scratch) < depth * width:  # calls planned so far keep the space they have
             self.scratch = zeros(max(depth * width, 2 * len(self.scratch)), self.scratch.dtype)
-        return self.scratch[: depth * width].reshape(count, depth, -1)
+        return self.scratch[: depth * width].reshape(count, depth, width // count)
 
     def _cuts(self, depth: int, width: int, tall: bool) -> Iterator[tuple[slice, int]]:
         """Runs of equal panels: their columns and their number. Widths differ by one vector at

@@ -6,18 +6,21 @@ from typing import TypeAlias
 
 import numpy as np
 
+from deltaprop.cpu import host
 from deltaprop.cpu.codegen.kernel import Call
 from deltaprop.cpu.codegen.walks import Columns
-from deltaprop.cpu.kernels.products import ByUnit, pack_transposed
+from deltaprop.cpu.kernels.packing import pack, pack_left, pack_transposed
+from deltaprop.cpu.kernels.products import ByUnit, Pairs
 from deltaprop.cpu.kernels.tile import Sparse
 from deltaprop.cpu.kernels.update import MOST_CONSTANTS
-from deltaprop.cpu.layout import layer_of
+from deltaprop.cpu.layout import layer_of, matrix, padded
 from deltaprop.cpu.plan.packing import Packer, split
 from deltaprop.cpu.plan.strategy import Strategy
 from deltaprop.cpu.plan.workspace import Workspace, sparse_rows
 from deltaprop.graph.operations import Buffer
 from deltaprop.support.arrays import CACHE_LINE, Numbers, zeros
 
+BY_UNIT = Strategy.UNITS, Strategy.COLUMNS
 BARRIER = None  # among the calls: wait here for all partitions
 Calls: TypeAlias = Iterator[Call | None]
 
@@ -72,7 +75,7 @@ class Partition:
     def copy_transposed(self, rows: Numbers, columns: Numbers, to_rows: bool) -> Call:
         rows = rows[self._mine.start :][: columns.shape[1]]
         source, result = (columns, rows) if to_rows else (rows, columns)
-        return pack_transposed(source, result[np.newaxis])
+        return pack_transposed(source, result[np.newaxis], False)
 
     def left_operand(self, outputs: Buffer, units: slice) -> Numbers | Sparse | ByUnit:
         if self.is_across(outputs.layer):
@@ -84,21 +87,38 @@ class Partition:
     def passing(self, layer: int) -> tuple[range, slice]:
         """The examples and the units of a layer that it takes through the passes."""
         size = self.model.sizes[layer]
-        if self.strategies[layer] is Strategy.UNITS:
-            line = CACHE_LINE // self.model.dtype.itemsize
-            return self._all, split(size, self.plan.partitions, line)[self.rank]
+        if self.strategies[layer] in BY_UNIT:
+            return self._all, self.units(layer)
         return self._mine, slice(0, size)
+
+    def units(self, layer: int) -> slice:
+        """Its share of a layer's, in whole cache lines."""
+        line = CACHE_LINE // self.model.dtype.itemsize
+        return split(self.model.sizes[layer], self.plan.partitions, line)[self.rank]
+
+    def columns(self, layer: int) -> slice:
+        """Those of a layer's weights that it multiplies by, with their padding."""
+        if self.strategies[layer] is not Strategy.COLUMNS:
+            return slice(0, None)
+        own = self.units(layer + 1)
+        return slice(*(padded(end, self.model.dtype) for end in (own.start, own.stop)))
+
+    def reading(self, layer: int) -> tuple[range, slice]:
+        """The examples and the units of a layer that it multiplies by the weights."""
+        if self.strategies[layer] is Strategy.COLUMNS:
+            return self._all, slice(0, self.model.sizes[layer])
+        return self.passing(layer)
 
     def summing(self, layer: int) -> tuple[range, slice]:
         """The examples over which, and the units for whose weights, it sums the gradient."""
         if self.strategies[layer] is Strategy.WEIGHTS:
             return self._all, self.updating(layer)
-        return self.passing(layer)
+        return self.reading(layer)
 
     def updating(self, layer: int) -> slice:
         """The units whose outgoing weights it updates."""
         sizes, strategy, count = self.model.sizes, self.strategies[layer], self.plan.partitions
-        if strategy is Strategy.UNITS:
+        if strategy in BY_UNIT:
             return self.passing(layer)[1]
         if strategy is Strategy.WEIGHTS:  # one with no examples never reads them, so leaves them
             busy = min(count, len(self._all))
@@ -115,5 +135,27 @@ class Partition:
 
     def regroup(self, layer: int) -> Calls:
         """Wait between this layer and the next, if the units of either are partitioned."""
-        if Strategy.UNITS in self.strategies[layer : layer + 2]:
+        if set(BY_UNIT) & set(self.strategies[layer : layer + 2]):
             yield BARRIER
+
+    def rounded(
+        self, buffer: Buffer, examples: range, units: slice, by_example: bool, shared: bool
+    ) -> tuple[list[Call], Pairs]:
+        """Calls that pack a left operand in bfloat16, and the result. Its pairs are of two units,
+        or else of two examples. If all partitions need all of it, each packs its share."""
+        dtype, source = self.model.dtype, self[buffer]
+        count, width = self.plan.micro_batch, units.stop - units.start
+        shape = (-(-count // 2), width) if by_example else (count, -(-width // 2))
+        key = (buffer, by_example) if shared else (self.rank, *shape)
+        if key not in self.work.pairs:
+            self.work.pairs[key] = matrix(*shape, dtype)
+        pairs = self.work.pairs[key]
+        result = Pairs(pairs[:, : shape[1]], host.bfloat16 == "hardware")
+        own = self.units(buffer.layer) if shared else units
+        start, stop = own.start - units.start, own.stop - units.start
+        if start == stop:
+            return [], result
+        if by_example:
+            part = pairs[np.newaxis, :, start : padded(stop, dtype)]
+            return [pack(examples, source[:, own], part, True)], result
+        return [pack_left(examples, source[:, own], pairs[:, start // 2 : -(-stop // 2)])], result

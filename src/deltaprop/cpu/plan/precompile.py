@@ -8,7 +8,7 @@ from itertools import chain
 
 from deltaprop.cpu.plan.lowering import each_micro_batch
 from deltaprop.cpu.plan.partition import Partition
-from deltaprop.cpu.plan.strategy import Plan, Strategy
+from deltaprop.cpu.plan.strategy import Plan, Strategy, rounded_layers
 from deltaprop.cpu.plan.task import InputFormat, Task
 from deltaprop.cpu.plan.updates import end_step
 from deltaprop.cpu.plan.workspace import Workspace
@@ -46,5 +46,13 @@ def _plan(model: Model, task: Task, strategy: Strategy) -> None:
     if model.embedded and strategies[0] is Strategy.UNITS:
         strategies[0] = Strategy.WEIGHTS
     state = model.parameters.like(task.optimizer.state_size) if task.optimizer else None
-    part = Partition(Workspace(model, task, Plan(2, task.batch, tuple(strategies)), state), rank=0)
+    part = Partition(
+        Workspace(
+            model,
+            task,
+            Plan(2, task.batch, tuple(strategies), rounded=rounded_layers(model, task)),
+            state,
+        ),
+        rank=0,
+    )
     list(chain(each_micro_batch(part), end_step(part)))

@@ -6,8 +6,10 @@ Costs are counted in vector multiply-adds, of which a core does about two in a c
 
 import math
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
+
+import numpy as np
 
 from deltaprop.cpu import host
 from deltaprop.cpu.layout import padded
@@ -37,6 +39,10 @@ FEWEST_EXAMPLES, MOST_EXAMPLES = 48, 512  # in a micro-batch
 HIGHEST_COST = 400_000_000  # of a partition's micro-batch, for which Ctrl-C must wait
 
 WIDEST_ACROSS = 400  # units; a wider layer's operands need packing
+FEWEST_ROUNDED_UNITS, FEWEST_ROUNDED_EXAMPLES = 64, 64
+PANEL_UNITS, MOST_FOR_A_THREAD = 64, 8  # of the partitions by columns
+FEWEST_FOR_COLUMNS = 64  # examples
+LEAST_CLAIMED = 1_000_000  # the cost of a forward pass
 NO_LAYER = 2**31
 
 
@@ -49,6 +55,9 @@ class Strategy(Enum):
     """Each takes some examples through the passes, then finds some weights' whole descent."""
     UNITS = auto()
     """Each takes some of the layer's units and their weights throughout, for all examples."""
+    COLUMNS = auto()
+    """Like UNITS, but each takes the weights into some of the next layer's units. No sum is split,
+    so there can be many partitions, for threads to claim as they come free."""
     LISTED = auto()
     """One takes the only example, and visits only the connections that are present."""
 
@@ -58,6 +67,8 @@ class Plan(NamedTuple):
     micro_batch: int
     strategies: tuple[Strategy, ...]  # for each layer; the output layer's is always EXAMPLES
     first_across: int = NO_LAYER  # from this layer on, vectors run across examples, not units
+    threads: int = 0  # if fewer than the partitions
+    rounded: tuple[int, ...] = ()  # the layers whose weights' products are in bfloat16
 
 
 def weight_vectors(model: Model) -> int:
@@ -81,21 +92,60 @@ def choose_plan(model: Model, task: Task) -> Plan:
         partitions = 1
     unused = [Strategy.EXAMPLES] * (len(model.sizes) - task.depth(model))
     strategies = *_best_strategies(model, task, partitions)[1], *unused
-    weights = weight_vectors(model)
+    weights, rounded = weight_vectors(model), rounded_layers(model, task)
     affordable = max(HIGHEST_COST // (3 * weights), 8)
-    if set(strategies) != {Strategy.EXAMPLES}:
-        rows = min(MOST_EXAMPLES, partitions * affordable)
-        return Plan(partitions, _even_part(task.batch, rows), strategies)
+    if set(strategies) != {Strategy.EXAMPLES} or _wide_layers(model, task, partitions):
+        rows = _even_part(task.batch, min(MOST_EXAMPLES, partitions * affordable))
+        plan = Plan(partitions, rows, strategies, rounded=rounded)
+        return _by_columns(model, task, plan) if _wide_layers(model, task, partitions) else plan
     # It should fit the cache, unless it is the weights that don't: then each must be reused.
     fitting = MICRO_BATCH_BYTES // (2 * sum(model.sizes) * model.dtype.itemsize)
-    most_rows = min(max(fitting, FEWEST_EXAMPLES, weights // 64), MOST_EXAMPLES, affordable)
+    fewest = FEWEST_EXAMPLES * (4 if rounded else 1)  # which must repay rounding the weights
+    most_rows = min(max(fitting, fewest, weights // 64), MOST_EXAMPLES, affordable)
     rows = -(-task.batch // partitions)
-    across = _first_across(model, task, min(rows, most_rows))
+    across = _first_across(model, task, min(rows, most_rows), max(rounded, default=-1) + 2)
     unit = host.lanes(model.dtype) if across < NO_LAYER else 4
-    return Plan(partitions, partitions * _even_part(rows, most_rows, unit), strategies, across)
+    micro_batch = partitions * _even_part(rows, most_rows, unit)
+    return Plan(partitions, micro_batch, strategies, across, rounded=rounded)
 
 
-def _first_across(model: Model, task: Task, rows: int) -> int:
+def rounded_layers(model: Model, task: Task) -> tuple[int, ...]:
+    """Those that gain from bfloat16. In the others, rounding takes longer than it saves."""
+    if not (
+        task.bfloat16
+        and host.bfloat16
+        and model.dtype == np.float32
+        and task.batch >= FEWEST_ROUNDED_EXAMPLES
+    ):
+        return ()
+    layers = range(bool(task.inputs.nonzeros), task.depth(model))
+    return tuple(n for n in layers if min(model.sizes[n : n + 2]) >= FEWEST_ROUNDED_UNITS)
+
+
+def _wide_layers(model: Model, task: Task, threads: int) -> int:
+    """How many layers, from the first on, can be cut by columns into several parts a thread."""
+    import os
+
+    if "NOCOL" in os.environ:
+        return 0
+    plain = task.goal == "train" and not (task.inputs.nonzeros or model.embedded)
+    if not plain or threads == 1 or task.batch < FEWEST_FOR_COLUMNS:
+        return 0
+    count = len([*takewhile(lambda size: size >= 2 * threads * PANEL_UNITS, model.sizes[1:-1])])
+    work = sum(a * _vectors(b, model) for a, b in pairwise(model.sizes[: count + 1]))
+    return count if work > 0.9 * weight_vectors(model) and work * task.batch > LEAST_CLAIMED else 0
+
+
+def _by_columns(model: Model, task: Task, plan: Plan) -> Plan:
+    threads = plan.partitions
+    count = _wide_layers(model, task, threads)
+    each = min(min(model.sizes[1 : count + 1]) // (threads * PANEL_UNITS), MOST_FOR_A_THREAD)
+    others = [Strategy.EXAMPLES] * (len(model.sizes) - count)
+    strategies = *[Strategy.COLUMNS] * count, *others
+    return plan._replace(partitions=each * threads, strategies=strategies, threads=threads)
+
+
+def _first_across(model: Model, task: Task, rows: int, lowest: int) -> int:
     """The layer from which on it is cheapest for vectors to run across examples, if any.
 
     Across units, a layer's last vector is part empty, and each example's outputs are finished by
@@ -107,7 +157,7 @@ def _first_across(model: Model, task: Task, rows: int) -> int:
     backward, filled = task.goes_backward(), rows / round_up(rows, lanes)
     transposing = TRANSPOSING_COST / filled
     saved, best = 1.0 * OUTPUT_COST * (depth == len(model.activations)), (0.0, NO_LAYER)
-    for layer in range(depth, 1 if task.inputs.nonzeros else 0, -1):
+    for layer in range(depth, max(lowest - 1, bool(task.inputs.nonzeros)), -1):
         fan_in, size = model.sizes[layer - 1 : layer + 1]
         if isinstance(model.activations[layer - 1], Custom) or max(fan_in, size) > WIDEST_ACROSS:
             break

@@ -29,6 +29,7 @@ class Task(NamedTuple):
     dropout: tuple[float, ...] = ()
     l2: bool = False
     clip: float | None = None
+    bfloat16: bool = False
 
     def operations(self, model: Model) -> list[Operation]:
         if self.optimizer:

@@ -6,7 +6,8 @@ import numpy as np
 
 from deltaprop.cpu import host
 from deltaprop.cpu.kernels import embeddings, products, rows, single, update
-from deltaprop.cpu.kernels.products import ByUnit
+from deltaprop.cpu.kernels.packing import pack_transposed
+from deltaprop.cpu.kernels.products import ByUnit, Pairs
 from deltaprop.cpu.kernels.tile import Sparse
 from deltaprop.cpu.kernels.update import ParameterBlock
 from deltaprop.cpu.layout import layer_of
@@ -35,10 +36,16 @@ def gradient(gradient: op.Gradient, part: Partition) -> Calls:
     if takes_one_sweep(part, layer):
         yield from _one_sweep(gradient, part)
         return
+    examples, some = part.summing(layer)
+    inputs: Any = part.left_operand(gradient.inputs, some)
     if part.strategies[layer] is Strategy.WEIGHTS:
         yield BARRIER
-    examples, some = part.summing(layer)
-    inputs = part.left_operand(gradient.inputs, some)
+    by_columns = part.strategies[layer] is Strategy.COLUMNS
+    if layer in part.plan.rounded:
+        packing, inputs = part.rounded(gradient.inputs, examples, some, True, shared=by_columns)
+        yield from packing
+    if by_columns:
+        yield BARRIER  # until no other needs the weights as they were
     if isinstance(inputs, Sparse):
         by_unit = sparse_rows(some.stop - some.start, len(inputs.values), part.model.dtype)
         yield rows.list_by_unit(examples, inputs, by_unit)
@@ -55,13 +62,15 @@ def _gradient_rows(
     gradient: op.Gradient, part: Partition, examples: range, inputs: Any, some: slice
 ) -> Calls:
     """Update these weights at once if their descent is whole; if not, add to it."""
-    deltas = part.in_layout(gradient.deltas, across=False)
+    own, paired = part.columns(gradient.descent.layer), isinstance(inputs, Pairs)
+    deltas = part.in_layout(gradient.deltas, across=False)[:, own]
     shares = part.work.descents.get(gradient.descent)
     height = 1 if some == BIASES else some.stop - some.start
     tall = height > 1 and len(examples) > 1 and not isinstance(inputs, Sparse)
     tall |= isinstance(inputs, ByUnit)
-    for columns, packing, panels in part.packer.blocks(deltas, tall, height, examples):
+    for within, packing, panels in part.packer.blocks(deltas, tall, height, examples, paired):
         yield from packing
+        columns = slice(own.start + within.start, own.start + within.stop)
         if shares is None:
             block = _block(part, gradient.descent.layer, some, columns)
             yield update.gradient_and_update(examples, inputs, panels, block)
@@ -77,8 +86,8 @@ def _transposed_gradient(gradient: op.Gradient, part: Partition, examples: range
     for columns, _, panels in part.packer.blocks(part[gradient.inputs], tall=True, rows=1):
         yield products.add_gradient(examples, ByUnit(deltas), panels, descent[:, columns])
     whole = part.work.transposes[gradient.descent][part.rank]
-    yield products.pack_transposed(
-        whole, part.work.descents[gradient.descent][part.rank, np.newaxis, :-1]
+    yield pack_transposed(
+        whole, part.work.descents[gradient.descent][part.rank, np.newaxis, :-1], False
     )
 
 

@@ -29,6 +29,7 @@ class Workspace:
         self.partial_sums: dict[int, Numbers] = {}  # by the layer that the weights leave
         self.connections: dict[int, Connections] = {}
         self.transposes: dict[op.Buffer, list[Numbers]] = {}  # of those needed in both layouts
+        self.pairs: dict[tuple[object, ...], Numbers] = {}  # left operands in bfloat16
         for operation in self.operations:
             self._provide(operation)
         self.descents = dict(sorted(self.descents.items()))
@@ -86,6 +87,7 @@ class Workspace:
             return self._columns(self.model.sizes[layer])
         own, below = strategies[layer], strategies[max(layer - 1, 0)]
         shared = own is Strategy.WEIGHTS or (own is Strategy.UNITS and below is not Strategy.UNITS)
+        shared |= Strategy.COLUMNS in (own, below)
         if buffer.name in ("slopes", "deltas"):
             shared |= below in (Strategy.WEIGHTS, Strategy.UNITS)
         listed = buffer == ("outputs", 0) and self.task.inputs.index_dtype

@@ -18,7 +18,7 @@ from deltaprop.cpu.codegen import (
 )
 from deltaprop.cpu.codegen.context import ALARM, ERROR, NOT_FINITE, PENALTY, TALLY_WIDTH, Context
 from deltaprop.cpu.kernels.shuffling import shuffle
-from deltaprop.support.arrays import ARRAY_HEADER
+from deltaprop.support.arrays import ARRAY_HEADER, CACHE_LINE
 
 SPINS = 200  # at a barrier, before offering the core to another thread
 
@@ -36,13 +36,21 @@ def drive(address: Value, inputs: Symbol, results: Symbol) -> Symbol:
         context.epoch, context.epochs, context.micro_batches = 0, 1, context.examples
     with intrinsics.denormals_flushed(), block() as give_up:
         for _ in repeat(lambda: (context.micro_batches > 0) & (context.epoch < context.epochs)):
-            _micro_batch(context, address, lambda: _barrier(context, give_up))
+            _micro_batch(context, address, lambda: _wait(context, give_up))
     with when(inputs != 0):
         finite.value = _collect(context, NOT_FINITE) == 0
     return finite.value
 
 
-def _micro_batch(context: Context, address: Value, barrier: Callable[[], None]) -> None:
+def _micro_batch(context: Context, address: Value, wait: Callable[[], None]) -> None:
+    def barrier() -> None:
+        """Where partitions are claimed, it waits only for the first thread's part of an epoch."""
+        with when(context.threads > 1):
+            context.arrivals += np.where(context.claims != 0, 1, context.threads)
+            with when(context.claims * context.thread == 0):
+                intrinsics.atomic_increment(context.signals)
+            wait()
+
     context.micro_batches -= 1
     with when(context.position == 0):
         context.batch_stop = 0
@@ -58,11 +66,14 @@ def _micro_batch(context: Context, address: Value, barrier: Callable[[], None]) 
     is_full = context.count == context.micro_batch
     script = Array(np.where(is_full, context.full_script, context.script), np.int64)
     for phase in loop(0, np.where(ends_step, context.phases, context.pass_phases)):
-        with when(phase > 0):
-            barrier()
         row = phase * context.partitions
-        for call in loop(script[row + context.first], script[row + context.last], 2):
-            call_address(script[call], script[call + 1], address)
+        with when(context.claims == 0):
+            with when(phase > 0):
+                barrier()
+            _run(script, row + context.first, row + context.last, address)
+        with when(context.claims != 0):
+            _claim_and_run(context, script, row, address)
+            wait()
     context.position += context.count
     with when(context.position == context.examples):
         barrier()
@@ -77,19 +88,35 @@ def _micro_batch(context: Context, address: Value, barrier: Callable[[], None]) 
         context.epochs = np.where(goes_on, context.epochs, context.epoch)
 
 
-def _barrier(context: Context, give_up: Callable[[], None]) -> None:
-    """Wait for all threads, unless the alarm says that one will never come."""
-    with when(context.threads > 1):
-        context.arrivals += context.threads
-        intrinsics.atomic_increment(context.signals)
-        spins = Variable(0)
-        for _ in repeat(lambda: intrinsics.atomic_read(context.signals) < context.arrivals):
-            spins.value += 1
-            intrinsics.pause()
-            with when(spins.value >= SPINS):
-                with when(intrinsics.atomic_read(context.signals + ALARM) != 0):
-                    give_up()
-                intrinsics.yield_core()
+def _run(script: Array, first: Symbol, last: Symbol, address: Value) -> None:
+    for call in loop(script[first], script[last], 2):
+        call_address(script[call], script[call + 1], address)
+
+
+def _claim_and_run(context: Context, script: Array, row: Symbol, address: Value) -> None:
+    """Its own partitions first, and then the others' from the far end. A thread that has fallen
+    behind finds them all claimed, and so catches up."""
+    context.arrivals += context.partitions
+    own = context.last - context.first
+    for turn in loop(0, context.partitions):
+        others = (context.first - 1 - (turn - own) + context.partitions) % context.partitions
+        partition = np.where(turn < own, context.first + turn, others)
+        claim = context.claims + CACHE_LINE * partition
+        with when(intrinsics.atomic_maximum(claim, context.arrivals) < context.arrivals):
+            _run(script, row + partition, row + partition + 1, address)
+            intrinsics.atomic_increment(context.signals)
+
+
+def _wait(context: Context, give_up: Callable[[], None]) -> None:
+    """Until the counter shows that all have arrived, or the alarm that one never will."""
+    spins = Variable(0)
+    for _ in repeat(lambda: intrinsics.atomic_read(context.signals) < context.arrivals):
+        spins.value += 1
+        intrinsics.pause()
+        with when(spins.value >= SPINS):
+            with when(intrinsics.atomic_read(context.signals + ALARM) != 0):
+                give_up()
+            intrinsics.yield_core()
 
 
 def _begin_batch(context: Context) -> None:

@@ -15,7 +15,7 @@ from deltaprop.cpu.codegen.machine import trace
 from deltaprop.cpu.runtime.driver import drive
 from deltaprop.cpu.runtime.tuner import ThreadTuner
 from deltaprop.cpu.runtime.workers import Job, reserve
-from deltaprop.support.arrays import address, zeros
+from deltaprop.support.arrays import CACHE_LINE, address, zeros
 
 SLOWEST_RATE = 1e9  # vector multiply-adds a second, assumed until a slice has been timed
 
@@ -28,11 +28,12 @@ def _driver(array: Any = ctypes.c_void_p) -> Callable[..., int]:
 
 
 class ThreadPool:
-    def __init__(self, partitions: int, micro_batch_cost: float, follows_blas: bool) -> None:
-        self._follows_blas, self._shared = follows_blas, partitions > 1
-        self._contexts = zeros(partitions * CONTEXT_SPACING, np.dtype(np.uint8)).reshape(
-            partitions, -1
-        )
+    def __init__(
+        self, partitions: int, threads: int, micro_batch_cost: float, follows_blas: bool
+    ) -> None:
+        self._follows_blas, self._shared = follows_blas, threads > 1
+        self._contexts = zeros(threads * CONTEXT_SPACING, np.dtype(np.uint8)).reshape(threads, -1)
+        self._claims = zeros(partitions * CACHE_LINE * (partitions > threads), np.dtype(np.uint8))
         self._signals = zeros(ALARM // 8 + 1, np.dtype(np.int64))
         start = ctypes.c_void_p(address(self._contexts))
         self.drive = partial(_driver(), start, None, None)
@@ -42,7 +43,7 @@ class ThreadPool:
         self.context.signals = address(self._signals)
         self.context.threads, self.context.last = 1, partitions
         self._ended = 0.0
-        self.tuner = ThreadTuner(partitions, (micro_batch_cost + 1000) / SLOWEST_RATE)
+        self.tuner = ThreadTuner(threads, (micro_batch_cost + 1000) / SLOWEST_RATE)
 
     def advance(self) -> tuple[int, float]:
         """Run a time slice. Gives how many micro-batches that was, and how many seconds."""
@@ -70,6 +71,8 @@ class ThreadPool:
         jobs = [Job(partial(_driver(), address(context), 0, 0)) for context in others]
         try:
             self._signals.fill(0)
+            self._claims.fill(0)
+            self.context.claims = address(self._claims) if len(self._claims) else 0
             self.context.threads, self.context.arrivals = threads, 0
             others[:] = self._contexts[0]
             for thread, context in enumerate(self._fields[:threads]):
@@ -88,3 +91,4 @@ class ThreadPool:
             raise
         finally:
             self.context.threads, self.context.last = 1, self.context.partitions
+            self.context.claims = 0

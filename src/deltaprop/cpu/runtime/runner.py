@@ -25,14 +25,16 @@ class Runner:
         shape: Hashable,
         cost: float,
         tallies: Numbers | None = None,
+        threads: int = 1,
         follows_blas: bool = False,
     ) -> None:
-        """`calls` are by partition, and then by phase. `cost` is a micro-batch's."""
+        """`calls` are by partition, and then by phase. `cost` is a micro-batch's. With fewer
+        `threads` than partitions, they claim them as they come free."""
         self._script = Script([run for phase in zip(*calls, strict=True) for run in phase])
         self._tallies = np.zeros(TALLY_WIDTH) if tallies is None else tallies
         self._expected = 0.0  # micro-batches
         self.specialiser = Specialiser(self._script, shape, micro_batch)
-        self.pool = ThreadPool(len(calls), cost, follows_blas)
+        self.pool = ThreadPool(len(calls), threads, cost, follows_blas)
         self.context = context = self.pool.context
         context.script = context.full_script = self._script.address
         context.partitions, context.micro_batch = len(calls), micro_batch

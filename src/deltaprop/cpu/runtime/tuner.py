@@ -12,21 +12,21 @@ LONGEST_WAIT = 0.5  # seconds between trials, unless micro-batches are very long
 
 
 class ThreadTuner:
-    def __init__(self, partitions: int, seconds_each: float) -> None:
-        self._partitions = self._usual = partitions
+    def __init__(self, most: int, seconds_each: float) -> None:
+        self._most = self._usual = most
         self._usual_seconds = (
             seconds_each  # a micro-batch, with the usual threads; a guess at first
         )
         self._until_trial = TRIAL_SPACING * seconds_each / 4
         self._try_more = False
-        self._begin(partitions, 1)
+        self._begin(most, 1)
 
     def micro_batches_in_a_slice(self) -> int:
         return int(SLICE_SECONDS / self._usual_seconds) + 1
 
     def resume(self, idle_seconds: float) -> None:
         """Whatever made fewer threads quicker may have passed meanwhile."""
-        if self.threads == self._usual < self._partitions:
+        if self.threads == self._usual < self._most:
             self._until_trial -= idle_seconds
             if self._until_trial < 0:
                 self._begin_trial()
@@ -57,7 +57,7 @@ class ThreadTuner:
             lost = self._seconds * (1 - self._usual_seconds / seconds_each)
             limit = max(LONGEST_WAIT, TRIAL_SPACING * self._usual_seconds)
             self._until_trial = min(TRIAL_SPACING * lost, limit)
-        if self._until_trial < 0 and self._partitions > 1:
+        if self._until_trial < 0 and self._most > 1:
             self._begin_trial()
         else:
             self._begin(self._usual, 1)
@@ -69,7 +69,7 @@ class ThreadTuner:
     def _begin_trial(self) -> None:
         """Try twice the threads and half of them, by turns."""
         usual = self._usual
-        self._try_more = usual == 1 or (usual < self._partitions and not self._try_more)
-        threads = min(2 * usual, self._partitions) if self._try_more else -(-usual // 2)
+        self._try_more = usual == 1 or (usual < self._most and not self._try_more)
+        threads = min(2 * usual, self._most) if self._try_more else -(-usual // 2)
         self._begin(threads, TRIAL_SHARE)
         self._waking = self._try_more

@@ -36,7 +36,9 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
     masks : list, default=None
         For each layer, None or booleans shaped like its `coefs_`: which connections are present.
     dtype : {"float32", "float64"}, default=None
-        The precision. By default it follows X.
+        Of the weights. By default it follows X.
+    precision : {"float32", "bfloat16"}, default=None
+        Either makes the model float32. "bfloat16" also rounds the operands of large products.
     n_jobs : int, default=None
         The most threads to use. By default, the cores that are available.
     class_weight : dict or "balanced", default=None
@@ -87,6 +89,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         masks: Sequence[ArrayLike | None] | None = None,
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
+        precision: str | None = None,
         class_weight: dict[Any, float] | str | None = None,
     ) -> None:
         keep_parameters(locals())

@@ -142,7 +142,7 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
         assert self._coefs is not None
         coefs, old = self.coefs_, self._coefs.network
         usual = old.dtype if old else np.result_type(np.asarray(coefs[0]), np.float32)
-        dtype = np.dtype(usual if self.dtype is None else self.dtype)
+        dtype = settings.dtype(self, usual)
         loss = settings.loss(self, dtype)
         fitting = isinstance(settings.as_activation(self.out_activation_), loss.links or object)
         network = self._new_network(_sizes(coefs), dtype, loss if fitting or training else None)
@@ -169,7 +169,9 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
         return checks.as_inputs(model, X)
 
     def _outputs(self, predictor: cpu.Predictor, inputs: Any, layer: int) -> Numbers:
-        outputs = predictor.outputs(inputs, layer, self.n_jobs and self._threads())
+        outputs = predictor.outputs(
+            inputs, layer, self.n_jobs and self._threads(), self.precision == "bfloat16"
+        )
         if outputs is None:
             check_array(inputs, input_name="X", estimator=self)  # for scikit-learn's own message
             checks.require_finite(inputs, predictor.model.dtype, "X")

@@ -152,7 +152,7 @@ class BaseMLP(FittedMLP, ABC):
     def _initialise(self, X: Any, random: Any) -> None:
         """Draw the numbers that scikit-learn draws, in its order."""
         sizes = [X.shape[1], *settings.hidden_sizes(self), self.n_outputs_]
-        dtype = np.dtype(X.dtype if self.dtype is None else self.dtype)
+        dtype = settings.dtype(self, X.dtype)
         network = self._new_network(sizes, dtype, settings.loss(self, dtype))
         choices = list(np.atleast_1d(self.activation)) or ["identity"]
         layers = zip(network.weights, network.biases, strict=True)
@@ -255,6 +255,7 @@ class BaseMLP(FittedMLP, ABC):
             dropout=dropout,
             l2=float(self.alpha),
             threads=self.n_jobs and self._threads(),
+            bfloat16=self.precision == "bfloat16",
             weigh_by_batch=True,
         )
 

@@ -62,6 +62,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         masks: Sequence[ArrayLike | None] | None = None,
         dtype: DTypeLike | None = None,
         n_jobs: int | None = None,
+        precision: str | None = None,
         quantile: float = 0.5,
         huber_delta: float = 1.0,
     ) -> None:

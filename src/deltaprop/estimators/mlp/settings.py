@@ -86,6 +86,7 @@ ALLOWED = {
     "scoring": _kind("a str", str) | Allowed("a callable", callable) | NONE,
     "masks": _kind("a list", list, tuple) | NONE,
     "dtype": _among("float32", "float64") | _kind("a NumPy type", type, np.dtype) | NONE,
+    "precision": _among("float32", "bfloat16") | NONE,
     "n_jobs": Allowed("an int other than 0", lambda x: isinstance(x, Integral) and x != 0) | NONE,
     "class_weight": _among("balanced") | _kind("a dict", dict) | NONE,
     "loss": _among("squared_error", "poisson", "absolute_error", "huber", "quantile"),
@@ -103,8 +104,19 @@ def check(estimator: Any) -> None:
             )
     if np.any(np.array(hidden_sizes(estimator)) <= 0):
         raise ValueError(f"hidden_layer_sizes must be > 0, got {hidden_sizes(estimator)}.")
+    if (
+        estimator.precision
+        and estimator.dtype is not None
+        and np.dtype(estimator.dtype) != np.float32
+    ):
+        raise ValueError(f"precision={estimator.precision!r} needs dtype to be float32 or None.")
     if estimator.solver == "lbfgs" and np.any(estimator.dropout):
         raise ValueError("dropout needs a stochastic solver: 'lbfgs' cannot follow a noisy loss.")
+
+
+def dtype(estimator: Any, usual: Any) -> np.dtype[Any]:
+    chosen = np.float32 if estimator.precision else estimator.dtype
+    return np.dtype(usual if chosen is None else chosen)
 
 
 def hidden_sizes(estimator: Any) -> list[int]:
