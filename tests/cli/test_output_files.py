@@ -124,4 +124,7 @@ def test_a_pipe_in_a_narrow_code_page():
         for output, target in ("sigmoid", [1, 0]), ("softmax", 1):
             print(dp.Network([2, 4, 2], output=output).explain([0, 1], target), flush=True)
         print(dp.Network([9, 40, 1]).explain(range(9), [1]), flush=True)
+        assert "δ" in str(dp.Network([1, 1]).explain([0], [1]))
+        with pytest.raises(UnicodeEncodeError):
+            print("大")
     assert b"delta = -dE/dx" in pipe.buffer.getvalue()

@@ -196,7 +196,7 @@ def test_progress_shows_only_in_a_terminal(blobs, monkeypatch, terminal):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", screen)
     monkeypatch.setattr(progress, "PATIENCE", 0)
-    net.train(*blobs, epochs=3)
+    net.train(*blobs, epochs=3, callback=lambda _: False)
     assert ("Epoch" in screen.getvalue()) if terminal else not screen.getvalue()
 
 

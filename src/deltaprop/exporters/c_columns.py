@@ -25,7 +25,7 @@ static inline double @_polyline(
     return ys[low] + @_passed(x, xs[low], xs[high]) * (ys[high] - ys[low]);
 }"""
 FIND = """\
-/* A text's place among sorted words, counted from 1; or 0. */
+/* A text's index among sorted words, counted from 1; or 0. */
 static inline long @_find(const char *text, const char *const *words, long count) {
     long low = 0, high = count;
     while (low < high) {
@@ -49,9 +49,9 @@ class Columns:
     def manual(self) -> list[str]:
         columns = self._encoder.columns
         return [
-            f"{group}[{place}]  {c.string(name)}: {c.string(meaning(columns[name]))[1:-1]}"
+            f"{group}[{index}]  {c.string(name)}: {c.string(meaning(columns[name]))[1:-1]}"
             for group, names in (("numbers", self.numbers), ("categories", self.categories))
-            for place, name in enumerate(names)
+            for index, name in enumerate(names)
         ]
 
     def definitions(self) -> list[str]:
@@ -60,7 +60,7 @@ class Columns:
         passed = c.function("@_passed", "double", Polyline.passed, "x", "start", "stop")
         parts = [squash, passed, POLYLINE, FIND]
         lines = ["(void)numbers;", "(void)categories;"]
-        values = {name: f"numbers[{place}]" for place, name in enumerate(self.numbers)}
+        values = {name: f"numbers[{index}]" for index, name in enumerate(self.numbers)}
         for n, name in enumerate(self.categories):
             codes = self._encoder.vocabularies[name].spellings()
             words = sorted((text for text in codes if "\0" not in text), key=str.encode)

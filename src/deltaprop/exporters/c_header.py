@@ -9,8 +9,8 @@ from deltaprop.exporters import c_text as c
 from deltaprop.network.description import Description
 
 LABEL = """\
-static inline const char *@_label(int place) {
-    return @_labels[place];
+static inline const char *@_label(int index) {
+    return @_labels[index];
 }"""
 BEST = """\
 int best = 0;
@@ -83,7 +83,7 @@ def _usage(description: Description, head: str, real: str, manual: list[str]) ->
     meaning = "The output holds the prediction."
     if description.classes is not None:
         call = f"const char *label = @_label(@_predict({given}, output));"
-        meaning = "It gives the likeliest class's place, and the output holds the probabilities."
+        meaning = "It gives the likeliest class's index, and the output holds the probabilities."
     lines = [
         f"A {c.string(description.kind)[1:-1]}, exported by deltaprop.",
         "It allocates nothing and keeps no state.",

@@ -76,8 +76,8 @@ def _nodes(model: Model, layer: int, values: Numbers, largest: float) -> list[No
     weighty = np.abs(weights[layer] if layer < len(weights) else weights[-1].T).sum(axis=1)
     units = np.sort(np.lexsort((-weighty, -np.abs(values)))[:MOST_UNITS]).tolist()
     return [
-        Node(layer, unit, (place + 0.5) / len(units), values[unit], values[unit] / largest)
-        for place, unit in enumerate(units)
+        Node(layer, unit, (index + 0.5) / len(units), values[unit], values[unit] / largest)
+        for index, unit in enumerate(units)
     ]
 
 

@@ -56,11 +56,11 @@ def check_gradients(net: Network, X: ArrayLike, T: ArrayLike) -> GradientCheck:
     if not np.isfinite(error):
         raise ValueError(f"The error is {error}, so it has no gradient. Scale the inputs down.")
 
-    def slope(array: Numbers, place: tuple[int, ...], nudge: float) -> float:
-        before = array[place]
-        array[place] += nudge
+    def slope(array: Numbers, at: tuple[int, ...], nudge: float) -> float:
+        before = array[at]
+        array[at] += nudge
         after = predictor.error(examples, 1)
-        array[place] = before
+        array[at] = before
         return (after - error) / nudge
 
     def compare(

@@ -11,7 +11,7 @@ from deltaprop.graph import passes
 from deltaprop.network import diagram
 from deltaprop.network.narration import StepNumbers, narrate
 from deltaprop.support.arrays import Numbers
-from deltaprop.support.terminal import encodable
+from deltaprop.support.terminal import allow_symbols
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +27,8 @@ class Step(StepNumbers):
         return [self.inputs, *self.activations]
 
     def __repr__(self) -> str:
-        return encodable(narrate(self))
+        allow_symbols()
+        return narrate(self)
 
     def _repr_html_(self) -> str:
         picture = diagram.draw(self.model, self.by_layer("delta")).as_svg()

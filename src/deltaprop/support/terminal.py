@@ -1,11 +1,13 @@
 """Text on its way to a terminal or a pipe."""
 
+import codecs
+import io
 import sys
+from typing import Any
 
-IN_ASCII = str.maketrans(
-    {"δ": "delta", "Δ": "d", "Σ": "sum", "∂": "d", "−": "-", "′": "'", "·": "*", "→": "->"}
-    | {"½": "1/2", "²": "^2"}
-)
+SPELLING = "deltaprop-"  # begins the name of an error handler
+IN_ASCII = {"δ": "delta", "Δ": "d", "Σ": "sum", "∂": "d", "−": "-", "′": "'", "→": "->"}
+IN_ASCII |= {"·": "*", "½": "1/2", "²": "^2"}
 
 
 def printable(text: object, keep: str = "\n") -> str:
@@ -13,10 +15,21 @@ def printable(text: object, keep: str = "\n") -> str:
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in str(text))
 
 
-def encodable(formulas: str) -> str:
-    """In ASCII if standard output lacks the symbols, as a pipe on Windows does."""
-    try:
-        formulas.encode(getattr(sys.stdout, "encoding", None) or "utf-8")
-    except UnicodeEncodeError:
-        return formulas.translate(IN_ASCII)
-    return formulas
+def allow_symbols() -> None:
+    """If standard output lacks the formulas' symbols, as a pipe on Windows does, let it spell them
+    in ASCII. It treats any other character as it did before."""
+    stream = sys.stdout
+    if not isinstance(stream, io.TextIOWrapper) or (usual := str(stream.errors)).startswith(
+        SPELLING
+    ):
+        return
+
+    def spell(error: Any) -> tuple[str | bytes, int]:
+        symbol = error.object[error.start]
+        if symbol in IN_ASCII:
+            return IN_ASCII[symbol], error.start + 1
+        return codecs.lookup_error(usual)(error)
+
+    if "?" in "".join(IN_ASCII).encode(stream.encoding, "replace").decode(stream.encoding):
+        codecs.register_error(SPELLING + usual, spell)
+        stream.reconfigure(errors=SPELLING + usual)

@@ -60,7 +60,7 @@ _FIELDS: list[Any] = [
     ("micro_batches", _COUNT),  # left in this slice
     ("epoch", _COUNT),
     ("step", _COUNT),
-    ("batch_start", _COUNT),  # these three are places in the order
+    ("batch_start", _COUNT),  # these three are positions in the order
     ("batch_stop", _COUNT),
     ("position", _COUNT),
     ("count", _COUNT),  # examples in this micro-batch

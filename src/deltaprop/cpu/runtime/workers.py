@@ -17,7 +17,7 @@ if hasattr(os, "register_at_fork"):
 
 def reserve(count: int) -> list[SimpleQueue["Job"]]:
     """The inboxes of idle workers or new ones. There are fewer if the system allows no more,
-    and none if gevent or the like has put coroutines for threads, which could never meet."""
+    and none if gevent or the like has put coroutines for threads, which never run at once."""
     inboxes: list[SimpleQueue[Job]] = []
     with suppress(RuntimeError):
         while len(inboxes) < count and isinstance(_thread.start_new_thread, BuiltinFunctionType):

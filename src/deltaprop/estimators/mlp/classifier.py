@@ -180,8 +180,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
                 "`y` has classes not in `self.classes_`. "
                 f"`self.classes_` has {classes}. 'y' has {unique_labels(y)}."
             )
-        places: Numbers = labels.astype(np.int64, copy=False)
-        return places[:, np.newaxis] if self.n_outputs_ == 1 else places
+        indices: Numbers = labels.astype(np.int64, copy=False)
+        return indices[:, np.newaxis] if self.n_outputs_ == 1 else indices
 
     def _weigh(self, y: Any, weights: Numbers | None, incremental: bool) -> Numbers | None:
         if self.class_weight is None:
@@ -217,8 +217,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
 
 
 def _choices(outputs: Numbers) -> Numbers:
-    """The place in `classes_` of each row's likeliest class."""
+    """The index in `classes_` of each row's likeliest class."""
     if outputs.shape[1] == 1:
         return (outputs[:, 0] > 0.5).astype(np.intp)
-    places: Numbers = outputs.argmax(axis=1)
-    return places
+    indices: Numbers = outputs.argmax(axis=1)
+    return indices
