@@ -16,10 +16,14 @@ from benchmarks import (
     scale,
     timing,
     training,
+    wide,
 )
 
 PARTS = {
     "training": training.fixed_table,
+    "bfloat16": wide.bfloat16,
+    "bfloat16-accuracy": wide.bfloat16_accuracy,
+    "busy-core": wide.busy_core,
     "many": many.networks,
     "cold-cache": many.cold_cache,
     "prediction": prediction.run,

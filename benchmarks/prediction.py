@@ -1,5 +1,7 @@
 """Prediction speed, on the same weights."""
 
+from functools import partial
+
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 
@@ -48,21 +50,22 @@ def run(options):
             "scikit-learn": mlp.predict_proba,
             "ONNX Runtime": onnx_runtime(mlp),
         }
+        predictors["bfloat16"] = partial(net.predict, precision="bfloat16")
         entries = {}
         for name, predict in predictors.items():
             if predict:
-                np.testing.assert_allclose(predict(X), mlp.predict_proba(X), atol=1e-5)
+                tolerance = 1e-2 if name == "bfloat16" else 1e-5
+                np.testing.assert_allclose(predict(X), mlp.predict_proba(X), atol=tolerance)
                 many, calls = timing.repeated(
-                    lambda predict=predict, X=X: predict(X), 2000 if count == 1 else 5
+                    lambda predict=predict, X=X: predict(X), 5000 if count == 1 else 5
                 )
                 entries[name] = many, calls * count
-        times = timing.race(entries, options.rounds)
-        lead = (
-            min(times[name] for name in times if name != "deltaprop").median
-            / times["deltaprop"].median
-        )
+        with timing.compiling_at_once():
+            times = timing.race(entries, options.rounds)
+        peer = min(times[name] for name in ("scikit-learn", "ONNX Runtime") if name in times)
+        leads = [
+            f"**{peer.median / times[name].median:.2f}x**" for name in ("deltaprop", "bfloat16")
+        ]
         cells = [times.get(name, "skipped") for name in predictors]
-        rows.append(
-            ["-".join(map(str, sizes)), f"{count:,}", *cells, f"**{lead:.2f}x**", f"{target:g}x"]
-        )
-    return timing.table(["Network", "Rows", *predictors, "Lead", "Target"], rows)
+        rows.append(["-".join(map(str, sizes)), f"{count:,}", *cells, *leads, f"{target:g}x"])
+    return timing.table(["Network", "Rows", *predictors, "Lead", "In bfloat16", "Target"], rows)

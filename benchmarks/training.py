@@ -1,6 +1,7 @@
 """Training speed: the fixed table, and a sweep of random workloads."""
 
 import sys
+from dataclasses import replace
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class Result(NamedTuple):
         return f"{first:.2g} → {last:.2g}" + "".join(f"; {name} did not learn" for name in stuck)
 
 
-def measure(work, names, options):
+def measure(work, names, options, also_bfloat16=False):
     X, T = work.data(options.data)
     modules = {name: peers.load(name) for name in names}
     entries = {
@@ -35,6 +36,8 @@ def measure(work, names, options):
         for name, module in modules.items()
         if module and (entry := module.enter(work, X, T))
     }
+    if also_bfloat16 and work.dtype == "float32":
+        entries["bfloat16"] = modules["deltaprop"].enter(replace(work, precision="bfloat16"), X, T)
     times = timing.race({name: entry[:2] for name, entry in entries.items()}, options.rounds)
     result = Result(work, times, {name: entry.errors for name, entry in entries.items()})
     print(f"{work}, batch {work.batch}: {result.lead():.2f}x", file=sys.stderr)
@@ -78,7 +81,7 @@ def fixed_table(options):
 def sweep(options):
     names = list(peers.MODULES)
     results = [
-        measure(work, names, options)
+        measure(work, names, options, also_bfloat16=True)
         for work in workloads.random_workloads(options.count, options.seed)
     ]
     results = sorted((result for result in results if result.fastest_peer()), key=Result.lead)
@@ -88,6 +91,7 @@ def sweep(options):
             "full" if work.batch == work.rows else work.batch,
             f"{work.hidden}, {work.optimizer}, {work.dtype}" + ", dropout" * bool(work.dropout),
             result.times["deltaprop"],
+            result.times.get("bfloat16", "–"),
             f"{result.fastest_peer()} {result.times[result.fastest_peer()]}",
             f"{result.lead():.2f}x",
             f"{result.lead('deltaprop MLP'):.2f}x",
@@ -102,6 +106,7 @@ def sweep(options):
         "Batch",
         "Settings",
         "`Network`",
+        "In bfloat16",
         "Fastest peer",
         "Lead",
         "`MLPClassifier`'s lead",

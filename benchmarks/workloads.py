@@ -19,6 +19,7 @@ class Workload:
     optimizer: str = "adam"  # or "sgd", "momentum", "rprop"
     inputs: str = "dense"  # or "csr", "xor", "mnist"
     dtype: str = "float32"
+    precision: str | None = None  # or "bfloat16"
     dropout: float = 0.0
     density: float = 1.0  # of the connections
     epochs: int = 1  # in one timed call

@@ -43,13 +43,19 @@ def enter(work, X, T):
         else optax.sgd(work.rate, work.momentum or None)
     )
 
+    def product(y, weights):
+        if not work.precision:
+            return y @ weights
+        rounded = y.astype(jnp.bfloat16), weights.astype(jnp.bfloat16)
+        return jnp.dot(*rounded, preferred_element_type=jnp.float32)
+
     def error(layers, y, targets, key):
         for place, (weights, biases) in enumerate(layers[:-1]):
-            y = activation(y @ weights + biases)
+            y = activation(product(y, weights) + biases)
             if work.dropout:
                 draws = jax.random.uniform(jax.random.fold_in(key, place), y.shape, jnp.float32)
                 y = jnp.where(draws >= work.dropout, y / (1 - work.dropout), 0)
-        sums = y @ layers[-1][0] + layers[-1][1]
+        sums = product(y, layers[-1][0]) + layers[-1][1]
         if work.output == "softmax":
             return optax.softmax_cross_entropy_with_integer_labels(sums, targets).mean()
         return optax.l2_loss(jax.nn.sigmoid(sums), targets).sum(axis=1).mean()

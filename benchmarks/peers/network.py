@@ -14,7 +14,14 @@ def enter(work, X, T):
 
     def train():
         history = net.train(
-            X, T, optimizer, work.batch, work.epochs, dropout=work.dropout, progress=False
+            X,
+            T,
+            optimizer,
+            work.batch,
+            work.epochs,
+            dropout=work.dropout,
+            progress=False,
+            precision=work.precision,
         )
         errors.extend((history.errors[0], history.errors[-1]))
 

@@ -1,5 +1,7 @@
 """PyTorch, with fused optimizers, no data loader, and its better thread count."""
 
+from contextlib import nullcontext
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -63,13 +65,16 @@ def enter(work, X, T):
             return nn.functional.cross_entropy(sums, targets)
         return nn.functional.mse_loss(sums.sigmoid(), targets) * (work.sizes[-1] / 2)
 
+    precision = partial(torch.autocast, "cpu", torch.bfloat16) if work.precision else nullcontext
+
     def train(threads):
         torch.set_num_threads(threads)
         total = 0.0
         for _ in range(epochs):
             for rows in torch.randperm(len(X)).split(work.batch):
                 optimizer.zero_grad()
-                loss = error(net(X.index_select(0, rows)), T[rows])
+                with precision():
+                    loss = error(net(X.index_select(0, rows)), T[rows])
                 loss.backward()
                 optimizer.step()
                 total += loss.item()

@@ -1,6 +1,7 @@
 """Compiling a step for its shape: it changes no bit, and happens only when it will be repaid."""
 
 import math
+import signal
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from test_oracle import HEADS, HIDDEN, OPTIMIZERS, make, plans, seeds
 
 import deltaprop as dp
-from deltaprop.cpu.codegen import cache, compiler
+from deltaprop.cpu.codegen import cache, compiler, machine
 from deltaprop.cpu.runtime import script
 
 
@@ -92,6 +93,18 @@ def test_a_shape_is_compiled_only_for_work_that_repays_it(xor):
     twin.train(*xor, dp.SGD(0.3), epochs=1)
     assert twin._trainer._program.specialiser.record(100_000, 0.01, to_come=0), "it is cached"
     assert shapes_compiled() == 1
+
+
+def test_ctrl_c_in_a_destructor_of_llvms_is_not_lost(monkeypatch, xor):
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    net, translate = dp.Network([2, 3, 1]), machine.translate
+    net.train(*xor, epochs=1)
+    monkeypatch.setattr(machine, "translate", lambda *given: Interrupted() and translate(*given))
+    with pytest.raises(KeyboardInterrupt):
+        net._trainer._program.specialiser.specialise(may_compile=True)
 
 
 def test_the_cache_keeps_the_newest_shapes(monkeypatch, tmp_path):

@@ -273,6 +273,26 @@ def test_a_fit_with_no_usable_weights_raises(blobs, early_stopping, scale, epoch
     assert not hasattr(mlp, "coefs_")
 
 
+def test_a_classifier_or_a_partial_fit_that_blows_up_raises(blobs):
+    X, y = blobs
+    with pytest.raises(dp.DivergenceError):
+        classifier(solver="sgd", learning_rate_init=1e3, early_stopping=True).fit(X * 1e3, y)
+    mlp = dp.MLPRegressor(solver="sgd", warm_start=True, max_iter=5, random_state=0).fit(X, y)
+    before = mlp.predict(X)
+    for method in (mlp.fit, mlp.partial_fit):
+        assert len(mlp.loss_curve_) == 5
+        with pytest.raises(dp.DivergenceError):
+            method(X * 300, y)
+        assert_array_equal(mlp.predict(X), before)
+
+
+@pytest.mark.filterwarnings("ignore:.*no better than a constant")
+def test_a_few_rows_that_mislead_are_no_divergence(blobs):
+    y = np.where(np.arange(600) < 500, 0, 2e4)
+    options = {"shuffle": False, "learning_rate_init": 1, "random_state": 0}
+    assert dp.MLPRegressor(**options).fit(blobs[0], y).predict(blobs[0]).mean() > 1000
+
+
 def test_early_stopping_keeps_what_was_learned_before_divergence(blobs):
     def blow_up_later(mlp, X, y):
         score = mlp.score(X, y)

@@ -306,3 +306,9 @@ def test_a_memory_map_is_not_copied(fit, tmp_path, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 3
+
+
+def test_rows_of_a_masked_array_keep_their_masks(blobs):
+    X, y = blobs
+    model, masked = dp.TableRegressor(0.05, epochs=2).fit(X, y), np.ma.masked_greater(X[:20], 1)
+    assert (model.predict(list(masked)) == model.predict(masked.filled(np.nan))).all()

@@ -168,7 +168,10 @@ def test_what_is_masked_is_missing(blobs, kind, which, form):
     for method in methods:
         with pytest.raises(ValueError, match=r"row 2|shape"):
             method(X, given["y"], sample_weight=given["sample_weight"])
-    for rows in (hide_one(X), list(hide_one(X))):
+    if kind == "MLPRegressor":
+        with pytest.raises(ValueError, match="row 2"):
+            type(mlp)().partial_fit(X, X).partial_fit(X, list(hide_one(X)))
+    for rows in (hide_one(X), list(hide_one(X)), [X[0], *hide_one(X)[1:]]):
         with pytest.raises(ValueError, match="row 2"):
             predict(rows)
     assert (predict(np.ma.array(X)) == predict(X)).all()

@@ -6,6 +6,7 @@ import threading
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from scipy import sparse
 
 import deltaprop as dp
 from deltaprop import cpu
+from deltaprop.cpu.runtime.pool import ThreadPool
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(30, 5))
@@ -157,5 +159,38 @@ def test_ctrl_c_leaves_usable_networks(options):
     dp.train_many(nets, X, T, dp.SGD(), epochs=1, **options)
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        dp.train_many(nets, X, T, dp.SGD(), epochs=10**9, **options)
+        dp.train_many(nets, X, T, dp.SGD(), epochs=10**6, **options)
     assert all(np.isfinite(each.errors).all() for each in dp.train_many(nets, X, T, epochs=1))
+
+
+def test_frames_and_missing_weights_for_each_network():
+    nets, Ts = networks(8, (5, 3, 1)), RANDOM.random((8, 30))
+    twins, weights = copy.deepcopy(nets), [None, *RANDOM.random((7, 30))]
+    dp.train_many(nets, X, pd.DataFrame(Ts), sample_weight=weights, epochs=2)
+    assert_as_alone(twins, X, Ts, None, ("T", "sample_weight"), sample_weight=weights, epochs=1)
+    assert_allclose(nets[5].predict(X), twins[5].predict(X))
+    with pytest.raises(ValueError, match="T has 7 entries, but there are 8 networks"):
+        dp.train_many(nets, X, Ts[:7])
+    nets[5].weights[0][0] = np.nan
+    with pytest.raises(ValueError, match=r"networks\[5\] hold NaN"):
+        dp.train_many(nets, X, Ts)
+
+
+def test_a_callback_may_copy_its_network():
+    (net,), copies = networks(1), []
+    dp.train_many([net], X, T, epochs=2, callback=lambda _: copies.append(copy.copy(net)))
+    assert (copies[1].predict(X) == net.predict(X)).all()
+
+
+def test_an_interrupted_epoch_in_lanes_is_kept(groups, monkeypatch):
+    nets, advance = networks(8), ThreadPool.advance
+    before = nets[0].predict(X)
+
+    def interrupted(pool):
+        advance(pool)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ThreadPool, "advance", interrupted)
+        dp.train_many(nets, X, T, dp.SGD(), threads=1)
+    assert groups and (nets[0].predict(X) != before).all()

@@ -135,7 +135,7 @@ def test_ctrl_c_leaves_a_usable_network(blobs, force_plan, batch):
     before = net.train(*blobs, batch_size=batch, epochs=1).errors[0]
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        net.train(*blobs, batch_size=batch, epochs=10**9)
+        net.train(*blobs, batch_size=batch, epochs=10**6)
     assert net.train(*blobs, batch_size=batch, epochs=1).errors[0] < before
 
 

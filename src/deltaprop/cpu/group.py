@@ -101,21 +101,23 @@ class Group:
             plan.shuffling[1, lane] = self._jobs[lane].trainer.epochs
         plan.tallies[:2], plan.tallies[2] = 0, target_error
         context.step = self._jobs[lane].trainer.steps
-        steps_each, reported = -(-context.examples // context.batch_size), dict.fromkeys(rates, 0)
+        reported, self._steps = dict.fromkeys(rates, 0), dict.fromkeys(rates, context.step)
         runner.start(epochs)
         while rates and context.epoch < epochs:
             plan.tallies[3] = [lane in rates for lane in range(plan.count)]
             context.epochs = epochs
-            while not runner.advance():
-                report()
+            try:
+                while not runner.advance():
+                    report()
+            except BaseException:  # after Ctrl-C, each keeps what it has learned
+                for lane in rates:
+                    self._store(lane, context.epoch - reported[lane])
+                raise
             now = context.epoch
             last = plan.errors[now - 1, 0].tolist()
             for lane in [n for n in rates if now == epochs or not target_error < last[n] < np.inf]:
                 since, reported[lane] = reported[lane], now
-                trainer = self._jobs[lane].trainer
-                trainer.epochs += now - since
-                trainer.steps += (now - since) * steps_each
-                self._store(lane)
+                self._store(lane, now - since)
                 errors, penalties = plan.errors[since:now, :, lane].T
                 yield (
                     lane,
@@ -129,8 +131,11 @@ class Group:
         own[:1] = trainer.model.parameters.flat.take(self._indices, axis=1)
         own[1:] = trainer.state.flat.take(self._indices, axis=1)
 
-    def _store(self, lane: int) -> None:
+    def _store(self, lane: int, epochs: int) -> None:
         trainer, own = self._jobs[lane].trainer, self._plan.parameters[:, :, lane]
+        step = self._runner.context.step  # the group's count may differ from its own
+        trainer.steps, self._steps[lane] = trainer.steps + step - self._steps[lane], step
+        trainer.epochs += epochs
         trainer.model.parameters.flat[:, self._indices] = own[:1]
         trainer.state.flat[:, self._indices] = own[1:]
 

@@ -43,10 +43,10 @@ class Snapshot:
     def restore(self) -> None:
         self._live[:] = self._saved
 
-    def error(self, examples: Examples) -> float:
+    def as_model(self) -> Model:
         model = self.model.copy()
         model.parameters.flat[:] = self._saved
-        return Predictor(model).error(examples)
+        return model
 
 
 @dataclass(slots=True)
@@ -123,13 +123,15 @@ class DivergenceGuard(Callback):
 
     def __init__(self, trainer: Trainer, examples: Examples, runaway: float) -> None:
         self._trainer, self._examples, self._runaway = trainer, examples, runaway
-        self._sound = Snapshot(trainer.model)
+        self.sound = Snapshot(trainer.model)
 
     def after(self, history: History) -> None:
         trainer, errors = self._trainer, history.errors
         if trainer.first_error is None:
             blown_up = not errors[0] < self._runaway  # or else the data's scale is large
-            trainer.first_error = self._sound.error(self._examples) if blown_up else errors[0]
+            trainer.first_error = (
+                Predictor(self.sound.as_model()).error(self._examples) if blown_up else errors[0]
+            )
         if not (errors[-1] < self._runaway * max(trainer.first_error, 1) and self._is_finite()):
             raise DivergenceError(
                 f"Training diverged in epoch {len(errors)}, with an error of {errors[-1]:.3g}. "
@@ -138,11 +140,11 @@ class DivergenceGuard(Callback):
                 "finite values."
             )
         if errors[-1] < errors[0]:
-            self._sound.take()
+            self.sound.take()
 
     def finish(self, history: History, error: BaseException | None) -> None:
         if error and (isinstance(error, DivergenceError) or not self._is_finite()):
-            self._sound.restore()
+            self.sound.restore()
             self._trainer.reset()
             if not self._is_finite():
                 raise ValueError("The network's weights or biases hold NaN or infinity") from None

@@ -8,7 +8,7 @@ from deltaprop.cpu import Examples, Predictor
 from deltaprop.graph.model import Model
 from deltaprop.rules.activations import Softmax, Threshold
 from deltaprop.rules.rule import whole_number
-from deltaprop.support.arrays import DType, Numbers
+from deltaprop.support.arrays import DType, Numbers, has_mask
 
 LARGE = 2**18  # numbers; from here on the engine's threads scan them sooner than NumPy
 PRECISIONS = (np.dtype(np.float32), np.dtype(np.float64))
@@ -78,7 +78,7 @@ def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:
     if type(values) is np.ndarray and values.dtype in PRECISIONS:
         return values
     try:
-        if _has_mask(values):
+        if has_mask(values):
             values = np.ma.asarray(values, float).filled(np.nan)
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
@@ -90,16 +90,8 @@ def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
 
 
-def _has_mask(values: Any) -> bool:
-    """Whether it is a masked array, or a list of its rows."""
-    first = values[0] if isinstance(values, list | tuple) and values else values
-    return (
-        type(first) is not np.ndarray and isinstance(first, np.ndarray) and hasattr(first, "mask")
-    )
-
-
 def require_unmasked(values: Any, name: str) -> None:
-    if _has_mask(values) and (mask := np.ma.getmaskarray(np.ma.asarray(values))).any():
+    if has_mask(values) and (mask := np.ma.getmaskarray(np.ma.asarray(values))).any():
         row = np.argwhere(np.atleast_1d(mask))[0, 0]
         raise ValueError(f"{name} is masked at row {row}, which must be filled in or removed")
 

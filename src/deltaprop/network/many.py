@@ -18,6 +18,7 @@ from deltaprop.network.progress import REFRESH, ProgressBar
 from deltaprop.network.training import Run
 from deltaprop.rules.optimizers import Optimizer
 from deltaprop.support import locking
+from deltaprop.support.arrays import all_finite
 from deltaprop.support.warning import warn
 
 
@@ -72,10 +73,15 @@ def train_many(
         if validation is not None:
             held = _examples(networks, *checks.as_pair(validation), None, " of validation")
         options = batch_size, epochs, target_error, shuffle, threads_each, l2, dropout, clip
-        starts = [
-            net._prepare(examples, own, *options, precision, rows, patience, callback)
-            for net, examples, rows, own in zip(networks, data, held, optimizers, strict=True)
-        ]
+        starts = []
+        for number, (net, own) in enumerate(zip(networks, optimizers, strict=True)):
+            if not all_finite(net.model.parameters.flat):
+                raise ValueError(
+                    f"The weights or biases of networks[{number}] hold NaN or infinity"
+                )
+            function = partial(net._lock.delegate, callback) if callable(callback) else callback
+            stopping = held[number], patience, function
+            starts.append(net._prepare(data[number], own, *options, precision, *stopping))
         runs = [start() for start in starts]
         _train(runs, threads, progress)
         return [run.history for run in runs]
@@ -91,15 +97,17 @@ def train_many(
 
 
 def _one_each(name: str, given: Any, count: int, listed: bool) -> list[Any]:
-    if listed and len(given) != count:
+    if not listed:
+        return [given] * count
+    if len(given) != count:
         raise ValueError(f"{name} has {len(given)} entries, but there are {count} networks")
-    return list(given) if listed else [given] * count
+    return list(given if isinstance(given, Sequence) else np.asanyarray(given))
 
 
 def _axes(given: Any) -> int:
     """How many it has, judged by its first entries, since the others may differ in length."""
     if isinstance(given, list | tuple):
-        return 1 + (_axes(given[0]) if given else 0)
+        return 1 + _axes(next((each for each in given if each is not None), None))
     return int(np.ndim(given))
 
 
@@ -134,7 +142,9 @@ def _is_listed(T: Any, networks: int, rows: int, outputs: int) -> bool:
             f"T has shape {shape}, so it may be shared or have a row for each network. Give it as "
             "(networks, examples, outputs)."
         )
-    return shape == (networks, rows) and shape != (rows, outputs)
+    if shape[0] == rows:
+        return shape == (networks, rows) != (rows, outputs)
+    return shape[0] == networks or shape[1] == rows
 
 
 def _train(runs: list[Run], threads: int, progress: bool) -> None:

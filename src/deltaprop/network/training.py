@@ -52,7 +52,8 @@ class Run:
     ) -> None:
         trainer, examples, options = self.job = job
         self.epochs, self.target_error, self.history = epochs, target_error, History()
-        self._callbacks = [DivergenceGuard(trainer, examples, runaway), *callbacks]
+        self.guard = DivergenceGuard(trainer, examples, runaway)
+        self._callbacks = [self.guard, *callbacks]
         if target_error > -math.inf:
             measure = partial(Predictor(trainer.model).error, examples, options.threads)
             self._callbacks.append(TargetError(target_error, measure))

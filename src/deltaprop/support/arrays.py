@@ -26,6 +26,12 @@ def all_finite(array: Numbers) -> bool:
     return 0 not in np.isfinite(array).tobytes()  # quicker than .all()
 
 
+def has_mask(values: Any) -> bool:
+    """Whether it is a masked array, or a list with one among its rows."""
+    kinds = set(map(type, values)) if isinstance(values, list | tuple) else (type(values),)
+    return any(issubclass(kind, np.ndarray) and hasattr(kind, "mask") for kind in kinds)
+
+
 def round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 

@@ -17,12 +17,21 @@ class TrainingLock:
     def __init__(self) -> None:
         self.mutex = RLock()  # held briefly, and never while training
         self.trainer: tuple[int] | None = None
+        self._delegate: int | None = None
 
     def __reduce__(self) -> Any:
         return TrainingLock, ()
 
     def training_elsewhere(self) -> bool:
-        return self.trainer not in (None, (get_ident(),))
+        return self.trainer not in (None, (get_ident(),)) and self._delegate != get_ident()
+
+    def delegate(self, callback: Callable[[Any], Result], argument: Any) -> Result:
+        """Run a callback on a thread that works for the trainer, with the trainer's rights."""
+        self._delegate = get_ident()
+        try:
+            return callback(argument)
+        finally:
+            self._delegate = None
 
     def copy(self, work: Callable[[], Result]) -> Result:
         """The training thread itself may copy: it does so between epochs."""

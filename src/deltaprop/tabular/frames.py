@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from deltaprop.support.arrays import Numbers
+from deltaprop.support.arrays import Numbers, has_mask
 from deltaprop.tabular.table import THREADED_ROWS, Table, by_name, check_width, unmasked
 
 
@@ -48,8 +48,8 @@ def as_table(X: Any) -> Table:
 def _as_matrix(X: Any) -> Numbers:
     if hasattr(X, "tocsr"):
         raise TypeError("X is a sparse matrix. Use MLPClassifier or MLPRegressor, or X.toarray().")
-    if isinstance(X, np.ma.MaskedArray):
-        X = unmasked(X)
+    if has_mask(X):
+        X = unmasked(np.ma.asarray(X))
     matrix = np.asarray(X, object if isinstance(X, list | tuple) else None)
     if matrix.ndim != 2:
         raise ValueError(

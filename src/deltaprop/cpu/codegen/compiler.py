@@ -3,10 +3,12 @@
 import functools
 import hashlib
 import os
+import signal
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from deltaprop.cpu.codegen import cache, machine
 
@@ -36,10 +38,37 @@ def compiled(variant: object, trace: Callable[[], str] | None, for_one_shape: bo
                 if not for_one_shape:
                     _give_notice()
                     translations += 1
-                code = machine.translate(trace(), name)
+                with _keeping_ctrl_c(defer=False):
+                    text = trace()
+                with _keeping_ctrl_c(defer=True):
+                    code = machine.translate(text, name)
                 cache.write(name, code)
-            _addresses[name] = machine.load(code, name)
+            with _keeping_ctrl_c(defer=True):
+                _addresses[name] = machine.load(code, name)
     return _addresses[name]
+
+
+@contextmanager
+def _keeping_ctrl_c(defer: bool) -> Iterator[None]:
+    """Python drops one that strikes in a destructor or a collector's callback, and compiling runs
+    many. So it is raised again at the end; or with `defer`, only then."""
+    handler, received = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+
+    def note(*arguments: Any) -> None:
+        received.append(arguments)
+        if not defer:
+            handler(*arguments)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if received and (defer or handler is signal.default_int_handler):
+        handler(*received[0])
 
 
 @functools.cache

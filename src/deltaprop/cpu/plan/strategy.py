@@ -124,10 +124,6 @@ def rounded_layers(model: Model, task: Task) -> tuple[int, ...]:
 
 def _wide_layers(model: Model, task: Task, threads: int) -> int:
     """How many layers, from the first on, can be cut by columns into several parts a thread."""
-    import os
-
-    if "NOCOL" in os.environ:
-        return 0
     plain = task.goal == "train" and not (task.inputs.nonzeros or model.embedded)
     if not plain or threads == 1 or task.batch < FEWEST_FOR_COLUMNS:
         return 0

@@ -21,6 +21,7 @@ from deltaprop.cpu.kernels.shuffling import shuffle
 from deltaprop.support.arrays import ARRAY_HEADER, CACHE_LINE
 
 SPINS = 200  # at a barrier, before offering the core to another thread
+CLAIMING_SPINS = 30_000  # about a partition's time: yielding gives up a whole turn on the core
 
 
 def drive(address: Value, inputs: Symbol, results: Symbol) -> Symbol:
@@ -113,7 +114,7 @@ def _wait(context: Context, give_up: Callable[[], None]) -> None:
     for _ in repeat(lambda: intrinsics.atomic_read(context.signals) < context.arrivals):
         spins.value += 1
         intrinsics.pause()
-        with when(spins.value >= SPINS):
+        with when(spins.value >= np.where(context.claims != 0, CLAIMING_SPINS, SPINS)):
             with when(intrinsics.atomic_read(context.signals + ALARM) != 0):
                 give_up()
             intrinsics.yield_core()

@@ -14,7 +14,7 @@ from deltaprop.cpu.codegen.context import ALARM, CONTEXT_SPACING, ContextFields
 from deltaprop.cpu.codegen.machine import trace
 from deltaprop.cpu.runtime.driver import drive
 from deltaprop.cpu.runtime.tuner import ThreadTuner
-from deltaprop.cpu.runtime.workers import Job, reserve
+from deltaprop.cpu.runtime.workers import Job, keeping_apart, reserve
 from deltaprop.support.arrays import CACHE_LINE, address, zeros
 
 SLOWEST_RATE = 1e9  # vector multiply-adds a second, assumed until a slice has been timed
@@ -43,7 +43,9 @@ class ThreadPool:
         self.context.signals = address(self._signals)
         self.context.threads, self.context.last = 1, partitions
         self._ended = 0.0
-        self.tuner = ThreadTuner(threads, (micro_batch_cost + 1000) / SLOWEST_RATE)
+        self.tuner = ThreadTuner(
+            threads, (micro_batch_cost + 1000) / SLOWEST_RATE, partitions > threads
+        )
 
     def advance(self) -> tuple[int, float]:
         """Run a time slice. Gives how many micro-batches that was, and how many seconds."""
@@ -68,7 +70,10 @@ class ThreadPool:
         inboxes = reserve(threads - 1)
         threads = len(inboxes) + 1
         others = self._contexts[1:threads]
-        jobs = [Job(partial(_driver(), address(context), 0, 0)) for context in others]
+        calls: list[Any] = [partial(_driver(), address(context), 0, 0) for context in others]
+        if len(self._claims):
+            calls = [keeping_apart(call) for call in calls]
+        jobs = list(map(Job, calls))
         try:
             self._signals.fill(0)
             self._claims.fill(0)

@@ -6,13 +6,15 @@ program wants the cores, or when its own are far apart.
 """
 
 SLICE_SECONDS = 0.02
+CLAIMING_SLICE_SECONDS = 0.1  # since a slice's end does wait for the slower thread
 TRIAL_SHARE = 0.2  # of a slice, for trying another number of threads
 TRIAL_SPACING = 60  # the time that trials lose is about one part in so many
 LONGEST_WAIT = 0.5  # seconds between trials, unless micro-batches are very long
 
 
 class ThreadTuner:
-    def __init__(self, most: int, seconds_each: float) -> None:
+    def __init__(self, most: int, seconds_each: float, claiming: bool = False) -> None:
+        self._slice = CLAIMING_SLICE_SECONDS if claiming else SLICE_SECONDS
         self._most = self._usual = most
         self._usual_seconds = (
             seconds_each  # a micro-batch, with the usual threads; a guess at first
@@ -22,7 +24,7 @@ class ThreadTuner:
         self._begin(most, 1)
 
     def micro_batches_in_a_slice(self) -> int:
-        return int(SLICE_SECONDS / self._usual_seconds) + 1
+        return int(self._slice / self._usual_seconds) + 1
 
     def resume(self, idle_seconds: float) -> None:
         """Whatever made fewer threads quicker may have passed meanwhile."""
@@ -52,7 +54,7 @@ class ThreadTuner:
             seconds_each < self._usual_seconds
         ):  # perhaps by luck, so the loser is soon tried again
             self._usual, self._usual_seconds = self.threads, seconds_each
-            self._until_trial = SLICE_SECONDS / 2
+            self._until_trial = self._slice / 2
         else:
             lost = self._seconds * (1 - self._usual_seconds / seconds_each)
             limit = max(LONGEST_WAIT, TRIAL_SPACING * self._usual_seconds)

@@ -2,7 +2,9 @@
 ThreadPoolExecutor's locks held, or its worker running on memory that has been freed."""
 
 import _thread
+import ctypes
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
@@ -28,6 +30,24 @@ def reserve(count: int) -> list[SimpleQueue["Job"]]:
                 _thread.start_new_thread(_serve, (inbox,))
             inboxes.append(inbox)
     return inboxes
+
+
+def keeping_apart(work: Callable[[], object]) -> Callable[[], object]:
+    """Work that a worker does on any core but the caller's. When another program is busy, Linux
+    would otherwise put both on one core, and leave that program the other."""
+    if sys.platform != "linux":
+        return work
+    allowed = os.sched_getaffinity(0)
+    others = allowed - {ctypes.pythonapi.sched_getcpu()}
+
+    def apart() -> None:
+        with suppress(OSError):
+            os.sched_setaffinity(0, others)
+        work()
+        with suppress(OSError):
+            os.sched_setaffinity(0, allowed)
+
+    return apart
 
 
 class Job:

@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from deltaprop.cpu import Examples, Predictor, Trainer, TrainingJob, TrainingOptions
+from deltaprop.cpu import Examples, Trainer, TrainingJob, TrainingOptions
 from deltaprop.estimators.mlp import settings
 from deltaprop.estimators.mlp.callback import RECORDS, EpochRules, Solver
 from deltaprop.estimators.mlp.coefs import Coefs
+from deltaprop.estimators.mlp.failure import has_grown, no_better_than_constant
 from deltaprop.estimators.mlp.fitted import FittedMLP
 from deltaprop.estimators.mlp.inputs import Data, validated
 from deltaprop.estimators.mlp.lbfgs import fit_lbfgs
-from deltaprop.estimators.mlp.stall import no_better_than_constant
 from deltaprop.estimators.mlp.validation import Validator, hold_out, require_enough
 from deltaprop.estimators.parameters import own_parameters
 from deltaprop.graph.model import Model
@@ -86,6 +86,10 @@ class BaseMLP(FittedMLP, ABC):
         if X_val is not None and self.solver == "lbfgs":
             raise ValueError("X_val needs a stochastic solver: 'lbfgs' has no epochs to validate.")
         validation = None if X_val is None else Data(X_val, y_val, sample_weight_val)
+        records = {name: self.__dict__.get(name) for name in RECORDS}  # which a failure must spare
+        self.__dict__.update(
+            {name: [*each] for name, each in records.items() if type(each) is list}
+        )
         return self._fit(Data(X, y, sample_weight), validation, incremental=False)
 
     def __sklearn_tags__(self) -> Any:
@@ -212,11 +216,11 @@ class BaseMLP(FittedMLP, ABC):
         options = self._options(len(rules.order), len(trainer.model.sizes) - 2, rules.random)
         self.n_iter_ = 0
         run = Run(TrainingJob(trainer, examples, options), epochs, [rules], runaway=math.inf)
-        start = None if incremental else Snapshot(trainer.model)
+        start = run.guard.sound if incremental else Snapshot(trainer.model)
         try:
             history = run.train(rates=rules.rates)
         except DivergenceError:
-            if not (start and rules.best and _error_growth(start, examples) <= 1):
+            if rules.best is None or has_grown(start, examples, 1):
                 raise DivergenceError(f"{NOT_FINITE} {DIVERGED}") from None
             self.validation_scores_.append(math.nan)
             self.validation_loss_curve_.append(math.nan)
@@ -226,8 +230,13 @@ class BaseMLP(FittedMLP, ABC):
         except KeyboardInterrupt:
             warn("Training interrupted by user.")
             return False
-        if start and not _error_growth(start, examples, least=1) < BLOWN_UP:
+        losses = self.loss_curve_  # measuring would take longer than a `partial_fit` of one row
+        suspect = not incremental or losses[-1] > BLOWN_UP * max(
+            losses[-2] if losses[1:2] else 0, 1
+        )
+        if suspect and has_grown(start, examples, BLOWN_UP, least=1):
             start.restore()
+            trainer.reset()
             raise DivergenceError(DIVERGED)
         if history.stopped_by == "epochs" and not incremental:
             warn(
@@ -263,10 +272,3 @@ class BaseMLP(FittedMLP, ABC):
 @cache
 def _parameters_of(kind: Any) -> Callable[[dict[str, Any]], tuple[Any, ...]]:
     return itemgetter(*own_parameters(kind))
-
-
-def _error_growth(start: Snapshot, examples: Examples, least: float = 1e-300) -> float:
-    """The present weights' error on some examples, over the first weights' (or over `least`)."""
-    assert examples.rows is not None
-    some = examples._replace(rows=examples.rows[:256].copy(), weights=None)
-    return Predictor(start.model).error(some) / max(start.error(some), least)

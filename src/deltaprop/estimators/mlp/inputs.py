@@ -8,7 +8,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from deltaprop.network import checks
-from deltaprop.support.arrays import Numbers, all_finite
+from deltaprop.support.arrays import Numbers, all_finite, has_mask
 
 
 class Data(NamedTuple):
@@ -26,7 +26,11 @@ def require_unmasked(given: Data) -> None:
 def validated(mlp: Any, given: Data, reset: bool) -> Data:
     X, y, weights = given
     plain = not reset and mlp._is_plain(X) and type(y) in (np.ndarray, list) and all_finite(X)
-    if plain and _is_plain_target(array := np.asarray(y), len(X)):
+    if (
+        plain
+        and not (type(y) is list and has_mask(y))
+        and _is_plain_target(array := np.asarray(y), len(X))
+    ):
         y = array
     else:
         require_unmasked(given)

@@ -1,11 +1,14 @@
-"""Telling a model that has converged from one that never got started."""
+"""Telling a model that has learned from one that never got started, or that blew up."""
 
 import numpy as np
 
 from deltaprop.cpu import Examples, Predictor
+from deltaprop.network.callbacks import Snapshot
+from deltaprop.rules.losses import CrossEntropy
 
 FEWEST_ROWS, MOST_ROWS = 10, 10_000
 LEAST_GAIN = 0.02
+SAMPLED_ROWS = 256
 
 
 def no_better_than_constant(predictor: Predictor, examples: Examples, threads: int | None) -> bool:
@@ -21,3 +24,17 @@ def no_better_than_constant(predictor: Predictor, examples: Examples, threads: i
     right = Examples(inputs, targets, weights, rows)
     wrong = Examples(inputs, targets[mixed], None if weights is None else weights[mixed], rows)
     return predictor.error(right, threads) > (1 - LEAST_GAIN) * predictor.error(wrong, threads)
+
+
+def has_grown(start: Snapshot, examples: Examples, factor: float, least: float = 0) -> bool:
+    """Whether the error is so many times that of the first weights, or of `least`. A few rows can
+    show that it is not."""
+    now, then = start.model, start.as_model()
+    if isinstance(now.loss, CrossEntropy):  # a clipped one has a ceiling
+        now, then = (model._replace(loss=CrossEntropy()) for model in (now, then))
+    assert examples.rows is not None
+    sample = examples._replace(rows=examples.rows[:SAMPLED_ROWS].copy(), weights=None)
+    return not any(
+        Predictor(now).error(rows) <= factor * max(Predictor(then).error(rows), least)
+        for rows in (sample, examples)
+    )
