@@ -54,10 +54,18 @@ def bfloat16_accuracy(options):
     inputs = ((numbers - numbers.mean()) / numbers.std()).to_numpy(np.float32)
     labels = pd.factorize(frame.drop(columns=numbers.columns).iloc[:, 0])[0]
     pixels = [np.float32(each / 255 - 0.13) for each in (X, X_test)]  # centred, so they are dense
+    learn, test = slice(16_000), slice(16_000, None)
     jobs = {
         "MNIST": ([784, 300, 100, 10], 15, pixels[0], y, pixels[1], y_test),
-        "Letter": ([16, 256, 256, 26], 100, inputs[:16_000], labels[:16_000], inputs[16_000:], labels[16_000:]),
-    }  # fmt: skip
+        "Letter": (
+            [16, 256, 256, 26],
+            100,
+            inputs[learn],
+            labels[learn],
+            inputs[test],
+            labels[test],
+        ),
+    }
     rows = []
     for name, (sizes, epochs, *data, tested, truth) in jobs.items():
         scores = {"float32": [], "bfloat16": []}

@@ -30,8 +30,8 @@ EXAMPLE_COST = 250  # finding an example, and judging its output
 BARRIER_COST = 800  # a barrier
 WAKING_COST = 1_000_000  # starting the threads on a job
 LEAST_SHARED = 22_000  # a step that costs less is never shared
-# Two cores may at any time turn out to be the two halves of one. Then adding up the
-# partitions' gradients is work for nothing, so it must promise this share of the time or less.
+# Two cores may at any time turn out to be the two halves of one. Then partitioning a
+# step of few examples, which also narrows its tiles, is a loss. So it must promise this or less.
 MOST_TIME_SHARED = 0.61
 
 MICRO_BATCH_BYTES = 2**17  # of activations and δs for each partition, to stay in its cache
@@ -88,7 +88,9 @@ def choose_plan(model: Model, task: Task) -> Plan:
         range(1, most + 1), key=lambda partitions: _best_strategies(model, task, partitions)[0]
     )
     cost, chosen = _best_strategies(model, task, partitions)
-    if task.optimizer and set(chosen) == {Strategy.EXAMPLES} and cost > MOST_TIME_SHARED * alone:
+    gains_little = set(chosen) == {Strategy.EXAMPLES} and cost > MOST_TIME_SHARED * alone
+    one_vector_each = task.batch <= partitions * host.lanes(model.dtype)
+    if gains_little and one_vector_each and _first_across(model, task, task.batch, 1) == 1:
         partitions = 1
     unused = [Strategy.EXAMPLES] * (len(model.sizes) - task.depth(model))
     strategies = *_best_strategies(model, task, partitions)[1], *unused
