@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -50,8 +51,12 @@ def _entries(work, count):
     examples = count * work.rows * work.epochs
     entries = {
         "`train_many`": (lambda: dp.train_many(nets, *given), examples),
-        "A loop over `train`": (lambda: [net.train(*given) for net in nets], examples),
+        "A loop over `train`": (
+            lambda: [net.train(*given) for net in nets[:4]],
+            examples * 4 / count,
+        ),
     }
+    work = replace(work, epochs=5)  # which takes JAX about as long
     if find_spec("jax"):
         module = "benchmarks.peers.jax_vmap"
         inlined = import_module("benchmarks.peers.jax_inlined")

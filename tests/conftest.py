@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 import deltaprop as dp
 from deltaprop.cli import app
 from deltaprop.cpu import program
-from deltaprop.cpu.plan.strategy import Plan, Strategy, rounded_layers
+from deltaprop.cpu.plan.costs import Strategy
+from deltaprop.cpu.plan.strategy import Plan, rounded_layers
 from deltaprop.support.arrays import CACHE_LINE
 
 settings.register_profile(

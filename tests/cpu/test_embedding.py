@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from oracle import Oracle
 
 import deltaprop as dp
-from deltaprop.cpu.plan.strategy import Strategy
+from deltaprop.cpu.plan.costs import Strategy
 from deltaprop.graph.embedding import WIDTH, Grid
 from deltaprop.network import building
 

@@ -13,7 +13,7 @@ from scipy import sparse
 import deltaprop as dp
 from deltaprop.cpu import host
 from deltaprop.cpu.plan import packing, strategy
-from deltaprop.cpu.plan.strategy import Strategy
+from deltaprop.cpu.plan.costs import Strategy
 from deltaprop.cpu.runtime import pool
 from deltaprop.rules import activations, losses
 

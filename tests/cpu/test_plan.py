@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import deltaprop as dp
+from deltaprop.cpu.plan.costs import Strategy
 from deltaprop.cpu.plan.lowering import each_micro_batch
-from deltaprop.cpu.plan.packing import Packer, split
+from deltaprop.cpu.plan.packing import OperandPacker, split
 from deltaprop.cpu.plan.partition import BARRIER, Partition
-from deltaprop.cpu.plan.strategy import Strategy, choose_plan
+from deltaprop.cpu.plan.strategy import choose_plan
 from deltaprop.cpu.plan.task import InputFormat, Task
 from deltaprop.cpu.plan.updates import end_step
 from deltaprop.cpu.plan.workspace import Workspace
@@ -61,5 +62,5 @@ def test_split(total, parts, unit):
 @given(st.integers(1, 300), st.integers(1, 40), st.booleans())
 def test_blocks_are_the_right_operand_cut_into_panels(depth, vectors, tall):
     right = np.arange(depth * vectors * 16, dtype=FLOAT).reshape(depth, -1)
-    blocks = list(Packer(FLOAT).blocks(right, tall, rows=2))
+    blocks = list(OperandPacker(FLOAT).blocks(right, tall, rows=2))
     assert (np.hstack([panel for block in blocks for panel in block.panels]) == right).all()

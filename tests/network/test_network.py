@@ -12,7 +12,7 @@ from scipy import sparse
 
 import deltaprop as dp
 from deltaprop.cpu import examples
-from deltaprop.cpu.plan.strategy import Strategy
+from deltaprop.cpu.plan.costs import Strategy
 
 
 def read_only(X):

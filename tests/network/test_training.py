@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import deltaprop as dp
-from deltaprop.cpu.plan.strategy import Strategy
+from deltaprop.cpu.plan.costs import Strategy
 from deltaprop.cpu.runtime import tuner
 from deltaprop.network import progress
 

@@ -8,8 +8,8 @@ import numpy as np
 from deltaprop.cpu import host
 from deltaprop.cpu.codegen.kernel import compiled_settings
 from deltaprop.cpu.examples import Examples
+from deltaprop.cpu.plan.costs import step_cost
 from deltaprop.cpu.plan.group import MOST_EPOCHS, GroupPlan, lanes_pay
-from deltaprop.cpu.plan.strategy import step_cost
 from deltaprop.cpu.runtime.runner import Runner
 from deltaprop.cpu.trainer import Trainer, TrainingJob
 from deltaprop.graph.model import Model

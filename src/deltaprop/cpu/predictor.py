@@ -8,13 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deltaprop.cpu.examples import Examples, is_strided
-from deltaprop.cpu.plan.strategy import (
-    EXAMPLE_COST,
-    READING_COST,
-    WAKING_COST,
-    rounded_layers,
-    weight_vectors,
-)
+from deltaprop.cpu.plan import strategy
+from deltaprop.cpu.plan.costs import EXAMPLE_COST, READING_COST, WAKING_COST, weight_vectors
+from deltaprop.cpu.plan.strategy import rounded_layers
 from deltaprop.cpu.plan.task import Goal, InputFormat, Task
 from deltaprop.cpu.program import Program
 from deltaprop.graph import passes
@@ -49,6 +45,7 @@ class Predictor:
         if not count:
             return results
         few = count <= self._few_rows and type(inputs) is np.ndarray
+        bfloat16 = bfloat16 and count >= strategy.FEWEST_ROUNDED_EXAMPLES
         if not few or (count > 1 and (bfloat16 or is_strided(inputs))):
             examples = Examples(inputs)
             task = self._task("predict", examples, threads, layer)._replace(bfloat16=bfloat16)

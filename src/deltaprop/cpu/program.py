@@ -9,10 +9,11 @@ from deltaprop.cpu.codegen import compiler
 from deltaprop.cpu.codegen.context import NOT_FINITE
 from deltaprop.cpu.codegen.kernel import Call
 from deltaprop.cpu.examples import Examples
+from deltaprop.cpu.plan.costs import step_cost
 from deltaprop.cpu.plan.lowering import each_micro_batch
 from deltaprop.cpu.plan.partition import BARRIER, Calls, Partition
 from deltaprop.cpu.plan.precompile import precompile
-from deltaprop.cpu.plan.strategy import choose_plan, step_cost
+from deltaprop.cpu.plan.strategy import choose_plan
 from deltaprop.cpu.plan.task import Task
 from deltaprop.cpu.plan.updates import end_step
 from deltaprop.cpu.plan.workspace import Workspace

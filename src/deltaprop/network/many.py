@@ -15,7 +15,7 @@ from deltaprop.network.callbacks import DivergenceError, scheduled_rates
 from deltaprop.network.history import History
 from deltaprop.network.network import Network, Precision, require_network
 from deltaprop.network.progress import REFRESH, ProgressBar
-from deltaprop.network.training import Run
+from deltaprop.network.training import NetworkRun
 from deltaprop.rules.optimizers import Optimizer
 from deltaprop.support import locking
 from deltaprop.support.arrays import all_finite
@@ -147,8 +147,8 @@ def _is_listed(T: Any, networks: int, rows: int, outputs: int) -> bool:
     return shape[0] == networks or shape[1] == rows
 
 
-def _train(runs: list[Run], threads: int, progress: bool) -> None:
-    by_key: dict[Hashable, list[Run]] = defaultdict(list)
+def _train(runs: list[NetworkRun], threads: int, progress: bool) -> None:
+    by_key: dict[Hashable, list[NetworkRun]] = defaultdict(list)
     for run in runs:
         by_key[cpu.group_key(run.job)].append(run)
     stopping, tasks = Event(), list[Callable[[], None]]()
@@ -180,7 +180,7 @@ def _train(runs: list[Run], threads: int, progress: bool) -> None:
             bar.close()
 
 
-def _train_alone(run: Run, check: Callable[[], None]) -> None:
+def _train_alone(run: NetworkRun, check: Callable[[], None]) -> None:
     try:
         run.train(lambda _: check())
     except DivergenceError:
@@ -188,7 +188,7 @@ def _train_alone(run: Run, check: Callable[[], None]) -> None:
 
 
 def _train_in_lanes(
-    plan: Callable[[], cpu.Group], waiting: list[list[Run]], check: Callable[[], None]
+    plan: Callable[[], cpu.Group], waiting: list[list[NetworkRun]], check: Callable[[], None]
 ) -> None:
     group = plan()
     while True:
@@ -208,7 +208,7 @@ def _train_in_lanes(
             raise
 
 
-def _advance(group: cpu.Group, going: dict[int, Run], check: Callable[[], None]) -> None:
+def _advance(group: cpu.Group, going: dict[int, NetworkRun], check: Callable[[], None]) -> None:
     check()
     first = next(iter(going.values()))
     epochs = first.epochs_at_once(group.epochs_in_a_slice())

@@ -20,7 +20,7 @@ from deltaprop.network.document import pack_network, unpack_network
 from deltaprop.network.history import History
 from deltaprop.network.progress import ProgressBar
 from deltaprop.network.steps import Step, take_step
-from deltaprop.network.training import Run
+from deltaprop.network.training import NetworkRun
 from deltaprop.network.views import LayerViews
 from deltaprop.rules.activations import Activation
 from deltaprop.rules.losses import Loss
@@ -260,7 +260,7 @@ class Network(Storable):
         validation: Examples | None,
         patience: int | None,
         function: Callable[[History], object] | None,
-    ) -> Callable[[], Run]:
+    ) -> Callable[[], NetworkRun]:
         """Check the options. Nothing changes until the result is called."""
         model, chosen = self.model, Adam() if optimizer is None else optimizer
         if not isinstance(chosen, Optimizer):
@@ -291,11 +291,13 @@ class Network(Storable):
                 raise TypeError(f"callback must be a function of the history, not {function!r}")
             callbacks.append(Function(model, function))
 
-        def start() -> Run:
+        def start() -> NetworkRun:
             if self._trainer is None or self._trainer.optimizer != chosen:
                 self._trainer = Trainer(model, chosen)
             self._trainer.optimizer = chosen  # a loaded one only names a user's schedule
-            return Run(TrainingJob(self._trainer, examples, options), epochs, callbacks, target)
+            return NetworkRun(
+                TrainingJob(self._trainer, examples, options), epochs, callbacks, target
+            )
 
         return start
 

@@ -39,7 +39,7 @@ def loop(
     return history
 
 
-class Run:
+class NetworkRun:
     """One network's training: what it learns from, when it stops, and its history."""
 
     def __init__(
@@ -113,4 +113,6 @@ def train(
     callbacks: Sequence[Callback] = (),
     target_error: float = -math.inf,
 ) -> History:
-    return Run(TrainingJob(trainer, examples, options), epochs, callbacks, target_error).train()
+    return NetworkRun(
+        TrainingJob(trainer, examples, options), epochs, callbacks, target_error
+    ).train()

@@ -10,8 +10,8 @@ from deltaprop.cpu.codegen.kernel import Call, PerNetwork, compiled_settings
 from deltaprop.cpu.codegen.walks import Columns
 from deltaprop.cpu.kernels import networks, units
 from deltaprop.cpu.kernels.update import MOST_CONSTANTS, ParameterBlock
+from deltaprop.cpu.plan.costs import step_cost
 from deltaprop.cpu.plan.lowering import activate, output_error
-from deltaprop.cpu.plan.strategy import step_cost
 from deltaprop.cpu.plan.task import Task
 from deltaprop.graph import operations as op
 from deltaprop.graph.model import Model
@@ -26,7 +26,7 @@ DOUBLE = np.dtype(np.float64)
 
 
 def lanes_pay(model: Model, task: Task, count: float) -> bool:
-    """Whether so many networks are trained sooner together than in turn. Costs are `strategy`'s."""
+    """Whether so many networks are trained sooner together than in turn."""
     assert task.optimizer
     weights = sum((a + 1) * b for a, b in pairwise(model.sizes))
     size = weights * (1 + task.optimizer.state_size) * host.vectors.size

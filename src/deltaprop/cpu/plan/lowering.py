@@ -18,8 +18,8 @@ from deltaprop.cpu.kernels.tile import Sparse
 from deltaprop.cpu.kernels.units import Targets
 from deltaprop.cpu.layout import matrix, padded
 from deltaprop.cpu.plan import updates
+from deltaprop.cpu.plan.costs import Strategy
 from deltaprop.cpu.plan.partition import BARRIER, Calls, Partition
-from deltaprop.cpu.plan.strategy import Strategy
 from deltaprop.graph import operations as op
 from deltaprop.rules.activations import Custom, Softmax
 from deltaprop.support.arrays import Numbers

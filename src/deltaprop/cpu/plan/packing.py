@@ -15,13 +15,13 @@ NEAR_BYTES = 2**16  # a right operand this small is as quick to read where it li
 PACKING_ROWS = 24  # the left operand needs this many rows to repay a copy of the right
 
 
-class Block(NamedTuple):
+class Panels(NamedTuple):
     columns: slice
     packing: list[Call]
     panels: Numbers  # [panel, k, column in the panel]
 
 
-class Packer:
+class OperandPacker:
     """Cuts operands for one partition, and owns the space that they are copied to."""
 
     def __init__(self, dtype: DType) -> None:
@@ -36,7 +36,7 @@ class Packer:
         rows: int,
         examples: range | None = None,
         paired: bool = False,
-    ) -> Iterator[Block]:
+    ) -> Iterator[Panels]:
         """Cut `right` for a left operand of so many rows. If its rows are examples, say which."""
         if not rows:
             return
@@ -48,17 +48,17 @@ class Packer:
             part = right[:, columns]
             if copying or paired:
                 panels = self._panels(count, height, part.shape[1])
-                yield Block(columns, [pack(examples, part, panels, paired)], panels)
+                yield Panels(columns, [pack(examples, part, panels, paired)], panels)
             else:
                 in_place = part.reshape(len(part), count, part.shape[1] // count)
-                yield Block(columns, [], in_place.swapaxes(0, 1))
+                yield Panels(columns, [], in_place.swapaxes(0, 1))
 
-    def transposed_blocks(self, right: Numbers, paired: bool) -> Iterator[Block]:
+    def transposed_blocks(self, right: Numbers, paired: bool) -> Iterator[Panels]:
         """Cut the transpose of `right`."""
         depth = round_up(right.shape[1] // (1 + paired), self.lanes)
         for columns, count in self._cuts(depth, len(right), tall=True):
             panels = self._panels(count, depth, len(right[columns]))
-            yield Block(columns, [pack_transposed(right[columns], panels, paired)], panels)
+            yield Panels(columns, [pack_transposed(right[columns], panels, paired)], panels)
 
     def _panels(self, count: int, depth: int, width: int) -> Numbers:
         if len(self.scratch) < depth * width:  # calls planned so far keep the space they have

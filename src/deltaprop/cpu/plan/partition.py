@@ -13,12 +13,12 @@ from deltaprop.cpu.kernels.packing import pack, pack_left, pack_transposed
 from deltaprop.cpu.kernels.products import ByUnit, Pairs
 from deltaprop.cpu.kernels.tile import Sparse
 from deltaprop.cpu.kernels.update import MOST_CONSTANTS
-from deltaprop.cpu.layout import layer_of, matrix, padded
-from deltaprop.cpu.plan.packing import Packer, split
-from deltaprop.cpu.plan.strategy import Strategy
+from deltaprop.cpu.layout import layer_of, padded
+from deltaprop.cpu.plan.costs import Strategy
+from deltaprop.cpu.plan.packing import OperandPacker, split
 from deltaprop.cpu.plan.workspace import Workspace, sparse_rows
 from deltaprop.graph.operations import Buffer
-from deltaprop.support.arrays import CACHE_LINE, Numbers, zeros
+from deltaprop.support.arrays import CACHE_LINE, Numbers, row_stride, zeros
 
 BY_UNIT = Strategy.UNITS, Strategy.COLUMNS
 BARRIER = None  # among the calls: wait here for all partitions
@@ -32,9 +32,10 @@ class Partition:
         self.strategies = plan.strategies
         self.tally = work.tallies[rank]
         self.constants = zeros(MOST_CONSTANTS, np.dtype(np.float64))  # the optimizer's, for a step
-        self.packer = Packer(model.dtype)
+        self.packer = OperandPacker(model.dtype)
         self._all = range(plan.micro_batch)
         self._mine = self._all[split(plan.micro_batch, plan.partitions)[rank]]
+        self._shared_operands = 0
         self.sparse_inputs = None
         if task.inputs.nonzeros and self.strategies[0] is not Strategy.LISTED:
             entries = len(self.passing(0)[0]) * task.inputs.nonzeros + 1
@@ -146,10 +147,11 @@ class Partition:
         dtype, source = self.model.dtype, self[buffer]
         count, width = self.plan.micro_batch, units.stop - units.start
         shape = (-(-count // 2), width) if by_example else (count, -(-width // 2))
-        key = (buffer, by_example) if shared else (self.rank, *shape)
-        if key not in self.work.pairs:
-            self.work.pairs[key] = matrix(*shape, dtype)
-        pairs = self.work.pairs[key]
+        # Shared ones take two spaces by turns, as a slower partition may still be reading the last.
+        self._shared_operands += shared
+        space = self.work.operand_space(-1 - self._shared_operands % 2 if shared else self.rank)
+        stride = row_stride(shape[1], dtype)
+        pairs = space[: shape[0] * stride].reshape(-1, stride)
         result = Pairs(pairs[:, : shape[1]], host.bfloat16 == "hardware")
         own = self.units(buffer.layer) if shared else units
         start, stop = own.start - units.start, own.stop - units.start

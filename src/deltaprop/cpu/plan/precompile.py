@@ -6,9 +6,10 @@ for the compiler again some day.
 
 from itertools import chain
 
+from deltaprop.cpu.plan.costs import NO_LAYER, Strategy
 from deltaprop.cpu.plan.lowering import each_micro_batch
 from deltaprop.cpu.plan.partition import Partition
-from deltaprop.cpu.plan.strategy import NO_LAYER, Plan, Strategy, rounded_layers
+from deltaprop.cpu.plan.strategy import Plan, rounded_layers
 from deltaprop.cpu.plan.task import InputFormat, Task
 from deltaprop.cpu.plan.updates import end_step
 from deltaprop.cpu.plan.workspace import Workspace

@@ -11,9 +11,9 @@ from deltaprop.cpu.kernels.products import ByUnit, Pairs
 from deltaprop.cpu.kernels.tile import Sparse
 from deltaprop.cpu.kernels.update import ParameterBlock
 from deltaprop.cpu.layout import layer_of
+from deltaprop.cpu.plan.costs import Strategy
 from deltaprop.cpu.plan.packing import split
 from deltaprop.cpu.plan.partition import BARRIER, Calls, Partition
-from deltaprop.cpu.plan.strategy import Strategy
 from deltaprop.cpu.plan.workspace import sparse_rows
 from deltaprop.graph import operations as op
 from deltaprop.graph import passes

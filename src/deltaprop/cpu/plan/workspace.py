@@ -7,13 +7,14 @@ from deltaprop.cpu.codegen.context import TALLY_WIDTH
 from deltaprop.cpu.kernels.tile import Sparse
 from deltaprop.cpu.layout import matrix, padded
 from deltaprop.cpu.plan.connections import Connections
-from deltaprop.cpu.plan.strategy import NO_LAYER, Plan, Strategy, is_narrow
+from deltaprop.cpu.plan.costs import NO_LAYER, Strategy, is_narrow
+from deltaprop.cpu.plan.strategy import Plan
 from deltaprop.cpu.plan.task import Task
 from deltaprop.graph import embedding
 from deltaprop.graph import operations as op
 from deltaprop.graph.model import Model
 from deltaprop.graph.parameters import ParameterBuffer
-from deltaprop.support.arrays import GAP, DType, Numbers, zeros
+from deltaprop.support.arrays import GAP, DType, Numbers, row_stride, zeros
 
 
 class Workspace:
@@ -29,7 +30,7 @@ class Workspace:
         self.partial_sums: dict[int, Numbers] = {}  # by the layer that the weights leave
         self.connections: dict[int, Connections] = {}
         self.transposes: dict[op.Buffer, list[Numbers]] = {}  # of those needed in both layouts
-        self.pairs: dict[tuple[object, ...], Numbers] = {}  # left operands in bfloat16
+        self._operands: dict[int, Numbers] = {}
         for operation in self.operations:
             self._provide(operation)
         self.descents = dict(sorted(self.descents.items()))
@@ -92,6 +93,16 @@ class Workspace:
             shared |= below in (Strategy.WEIGHTS, Strategy.UNITS)
         listed = buffer == ("outputs", 0) and self.task.inputs.index_dtype
         return self._views(0 if listed else self.model.sizes[layer], own, shared)
+
+    def operand_space(self, number: int) -> Numbers:
+        """Room for any left operand in bfloat16."""
+        if number not in self._operands:
+            count, dtype, sizes = self.plan.micro_batch, self.model.dtype, self.model.sizes
+            widest = max(max(sizes[layer : layer + 2]) for layer in self.plan.rounded)
+            shapes = (count, -(-widest // 2)), (-(-count // 2), widest)
+            size = max(rows * row_stride(width, dtype) for rows, width in shapes)
+            self._operands[number] = zeros(size, dtype)
+        return self._operands[number]
 
     def rows(self, width: int) -> list[Numbers]:
         return self._views(width, Strategy.EXAMPLES, shared=False)

@@ -25,7 +25,7 @@ from deltaprop.estimators.parameters import own_parameters
 from deltaprop.graph.model import Model
 from deltaprop.network import building, checks
 from deltaprop.network.callbacks import DivergenceError, Snapshot
-from deltaprop.network.training import Run
+from deltaprop.network.training import NetworkRun
 from deltaprop.rules.activations import Sigmoid
 from deltaprop.support.arrays import Numbers, all_finite
 from deltaprop.support.locking import refits
@@ -215,7 +215,7 @@ class BaseMLP(FittedMLP, ABC):
         epochs = 1 if incremental else self.max_iter
         options = self._options(len(rules.order), len(trainer.model.sizes) - 2, rules.random)
         self.n_iter_ = 0
-        run = Run(TrainingJob(trainer, examples, options), epochs, [rules], runaway=math.inf)
+        run = NetworkRun(TrainingJob(trainer, examples, options), epochs, [rules], runaway=math.inf)
         start = run.guard.sound if incremental else Snapshot(trainer.model)
         try:
             history = run.train(rates=rules.rates)
