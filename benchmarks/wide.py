@@ -49,7 +49,7 @@ def bfloat16_accuracy(options):
     if not (has_bfloat16() and options.data):
         return NOT_HERE if options.data else "Skipped: it needs --data."
     (X, y), (X_test, y_test) = (workloads.mnist(options.data, part) for part in ("train", "t10k"))
-    frame = pd.read_csv(options.data / "tables" / "letter.csv")
+    frame = pd.read_csv(next(options.data.glob("tables/letter.csv*")))
     numbers = frame.select_dtypes("number")
     inputs = ((numbers - numbers.mean()) / numbers.std()).to_numpy(np.float32)
     labels = pd.factorize(frame.drop(columns=numbers.columns).iloc[:, 0])[0]

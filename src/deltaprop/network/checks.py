@@ -39,9 +39,10 @@ def check_threads(threads: int | None) -> int | None:
 
 
 def wants_bfloat16(precision: object, dtype: DType) -> bool:
-    if precision not in (None, dtype.name, "bfloat16" if dtype == np.float32 else None):
-        choices = "'float32' or 'bfloat16'" if dtype == np.float32 else "'float64'"
-        raise ValueError(f"A {dtype} network's precision is {choices}, not {precision!r}")
+    choices = ("float32", "bfloat16") if dtype.itemsize == 4 else ("float64",)
+    if precision is not None and precision not in choices:
+        words = " or ".join(map(repr, choices))
+        raise ValueError(f"A {dtype} network's precision is {words}, not {precision!r}")
     return precision == "bfloat16"
 
 
