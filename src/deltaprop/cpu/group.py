@@ -51,7 +51,7 @@ class Group:
         with host.using(host.vectors._replace(size=size * model.dtype.itemsize)):
             self._plan = plan = GroupPlan(model, task, differing, options.shuffle)
             calls = list(plan.calls())
-        shape = size, model.sizes, task._replace(optimizer=None)
+        shape = size, task.shape(model)
         cost = plan.count * step_cost(model, task)
         self._runner = Runner([[calls]], 1, task.batch, shape, cost)
         self._indices = _indices(model)

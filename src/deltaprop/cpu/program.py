@@ -38,7 +38,7 @@ class Program(Runner):
             calls,
             pass_phases=1 + passes[0].count(BARRIER),
             micro_batch=plan.micro_batch,
-            shape=(model.sizes, plan, task._replace(optimizer=None)),
+            shape=(plan, task.shape(model)),
             cost=step_cost(model, task) * min(plan.micro_batch / task.batch, 1),
             tallies=self.work.tallies,
             threads=plan.threads or plan.partitions,

@@ -45,6 +45,11 @@ class Task(NamedTuple):
                 return [*passes.jacobian(model)]
         return [*passes.gradients(model)]
 
+    def shape(self, model: Model) -> tuple[object, ...]:
+        """What tasks that compile to the same fused calls have in common."""
+        rules = tuple(map(type, (*model.activations, model.loss, self.optimizer)))
+        return model.sizes, model.dtype, rules, self._replace(optimizer=None)
+
     def depth(self, model: Model) -> int:
         """The last layer that the forward pass must reach."""
         return self.layer if self.goal in ("scan", "predict") else len(model.sizes) - 1

@@ -3,12 +3,13 @@
 import numpy as np
 
 from deltaprop.cpu import Examples, Predictor
+from deltaprop.graph.model import Model
 from deltaprop.network.callbacks import Snapshot
 from deltaprop.rules.losses import CrossEntropy
 
 FEWEST_ROWS, MOST_ROWS = 10, 10_000
 LEAST_GAIN = 0.02
-SAMPLED_ROWS = 256
+SAMPLED_ROWS = 32
 
 
 def no_better_than_constant(predictor: Predictor, examples: Examples, threads: int | None) -> bool:
@@ -29,12 +30,16 @@ def no_better_than_constant(predictor: Predictor, examples: Examples, threads: i
 def has_grown(start: Snapshot, examples: Examples, factor: float, least: float = 0) -> bool:
     """Whether the error is so many times that of the first weights, or of `least`. A few rows can
     show that it is not."""
-    now, then = start.model, start.as_model()
-    if isinstance(now.loss, CrossEntropy):  # a clipped one has a ceiling
-        now, then = (model._replace(loss=CrossEntropy()) for model in (now, then))
+
+    def error(model: Model, rows: Examples) -> float:
+        if isinstance(model.loss, CrossEntropy):  # a clipped one has a ceiling
+            model = model._replace(loss=CrossEntropy())
+        return Predictor(model).error(rows)
+
+    def is_sound(rows: Examples) -> bool:
+        now = error(start.model, rows)
+        return now <= factor * least or now <= factor * error(start.as_model(), rows)
+
     assert examples.rows is not None
     sample = examples._replace(rows=examples.rows[:SAMPLED_ROWS].copy(), weights=None)
-    return not any(
-        Predictor(now).error(rows) <= factor * max(Predictor(then).error(rows), least)
-        for rows in (sample, examples)
-    )
+    return not (is_sound(sample) or is_sound(examples))
