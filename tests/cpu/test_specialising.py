@@ -19,6 +19,7 @@ def new_process(monkeypatch, tmp_path):
     """With no shape compiled, though the general kernels are."""
     read, write = cache.read, cache.write
     monkeypatch.setattr(script, "_seconds", {})
+    monkeypatch.setattr(script, "_uncached", set())
     monkeypatch.setattr(cache, "read", lambda name: None if "shape" in name else read(name))
     monkeypatch.setattr(cache, "write", lambda name, code: "shape" in name or write(name, code))
     general = {name: entry for name, entry in compiler._addresses.items() if "shape" not in name}

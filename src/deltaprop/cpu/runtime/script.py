@@ -22,6 +22,7 @@ PAST_WEIGHT = 0.5  # how much more work is expected, for each second that a shap
 MOST_SHAPES = 1000
 
 _seconds: dict[Hashable, float] = {}  # of work on each shape, in this process
+_uncached: set[Hashable] = set()  # those that it has looked for in vain
 
 
 class Script:
@@ -52,6 +53,7 @@ class Specialiser:
             return False
         if len(_seconds) > MOST_SHAPES:
             _seconds.clear()
+            _uncached.clear()
         past = _seconds[self._shape] = _seconds.get(self._shape, 0) + self._seconds
         each, self._count, self._seconds = self._seconds / max(self._count, 1), 0, 0.0
         to_come = max(to_come, 0)
@@ -59,7 +61,7 @@ class Specialiser:
             return False
         gain = min(LEAST_GAIN + CALL_OVERHEAD * self._calls / each, MOST_GAIN)
         repaid = gain * (each * to_come + PAST_WEIGHT * past) > COMPILE_SECONDS * self._calls
-        return (repaid or not self._fusions) and self.specialise(may_compile=repaid)
+        return (repaid or self._shape not in _uncached) and self.specialise(may_compile=repaid)
 
     def specialise(self, may_compile: bool) -> bool:
         runs, size = self.script.runs, self._micro_batch
@@ -68,4 +70,7 @@ class Specialiser:
         if found := all(chain.from_iterable(fused)):
             self.script = Script([[call for call in run if call] for run in fused])
             self._consider_after = math.inf
+            _uncached.discard(self._shape)
+        else:
+            _uncached.add(self._shape)
         return found
