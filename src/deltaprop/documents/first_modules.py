@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 MODULES = """
-    engine engine.embedding engine.layout engine.trainer ensemble ensemble.model ensemble.settings
+    engine engine.embedding engine.layout engine.learner ensemble ensemble.model ensemble.settings
     estimators.mlp.stopping estimators.mlp.weights storage storage.values training
     tables tables.categories tables.columns tables.encoding tables.targets
 """.split()  # noqa: SIM905

@@ -230,10 +230,9 @@ class BaseMLP(FittedMLP, ABC):
         except KeyboardInterrupt:
             warn("Training interrupted by user.")
             return False
-        losses = self.loss_curve_  # measuring would take longer than a `partial_fit` of one row
-        suspect = not incremental or losses[-1] > BLOWN_UP * max(
-            losses[-2] if losses[1:2] else 0, 1
-        )
+        # Measuring would take longer than a `partial_fit` of one row, so that needs a sign first.
+        jumped = self.loss_ > BLOWN_UP and self.loss_ > BLOWN_UP * sum(self.loss_curve_[-2:-1])
+        suspect = jumped or not incremental
         if suspect and has_grown(start, examples, BLOWN_UP, least=1):
             start.restore()
             trainer.reset()
