@@ -36,7 +36,7 @@ class Examples(NamedTuple):
             longest = int(np.diff(inputs.indptr).max(initial=1))
             return InputFormat(inputs.dtype, inputs.indices.dtype, 1 << (longest - 1).bit_length())
         nonzeros = 0
-        if model.sizes[0] >= SPARSE_WIDTH <= model.sizes[1] and not model.embedded:
+        if min(model.sizes[:2]) >= SPARSE_WIDTH and not model.embedded:
             sample = inputs[:: len(inputs) // 16 + 1]
             if np.count_nonzero(sample) < SPARSE_DENSITY * sample.size:
                 nonzeros = model.sizes[0]

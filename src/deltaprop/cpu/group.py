@@ -8,6 +8,7 @@ import numpy as np
 from deltaprop.cpu import host
 from deltaprop.cpu.codegen.kernel import compiled_settings
 from deltaprop.cpu.examples import Examples
+from deltaprop.cpu.kernels.networks import TARGET, TRAINING
 from deltaprop.cpu.plan.costs import step_cost
 from deltaprop.cpu.plan.group import MOST_EPOCHS, GroupPlan, lanes_pay
 from deltaprop.cpu.runtime.runner import Runner
@@ -99,12 +100,12 @@ class Group:
         for lane, own in rates.items():
             plan.rates[:epochs, lane] = own
             plan.shuffling[1, lane] = self._jobs[lane].trainer.epochs
-        plan.tallies[:2], plan.tallies[2] = 0, target_error
+        plan.tallies[:TARGET], plan.tallies[TARGET] = 0, target_error
         context.step = self._jobs[lane].trainer.steps
         reported, self._steps = dict.fromkeys(rates, 0), dict.fromkeys(rates, context.step)
         runner.start(epochs)
         while rates and context.epoch < epochs:
-            plan.tallies[3] = [lane in rates for lane in range(plan.count)]
+            plan.tallies[TRAINING] = [lane in rates for lane in range(plan.count)]
             context.epochs = epochs
             try:
                 while not runner.advance():

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from deltaprop.cpu import Epochs, Examples, Predictor, Trainer, TrainingJob, TrainingOptions
+from deltaprop.cpu import Epochs, Predictor, Trainer, TrainingJob
 from deltaprop.network.callbacks import (
     RUNAWAY,
     Callback,
@@ -103,16 +103,3 @@ class NetworkRun:
     def finish(self, error: BaseException | None) -> None:
         for callback in self._callbacks:
             callback.finish(self.history, error)
-
-
-def train(
-    trainer: Trainer,
-    examples: Examples,
-    options: TrainingOptions,
-    epochs: int,
-    callbacks: Sequence[Callback] = (),
-    target_error: float = -math.inf,
-) -> History:
-    return NetworkRun(
-        TrainingJob(trainer, examples, options), epochs, callbacks, target_error
-    ).train()

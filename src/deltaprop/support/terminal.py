@@ -19,9 +19,9 @@ def allow_symbols() -> None:
     """If standard output lacks the formulas' symbols, as a pipe on Windows does, let it spell them
     in ASCII. It treats any other character as it did before."""
     stream = sys.stdout
-    if not isinstance(stream, io.TextIOWrapper) or (usual := str(stream.errors)).startswith(
-        SPELLING
-    ):
+    if not isinstance(stream, io.TextIOWrapper):
+        return
+    if (usual := str(stream.errors)).startswith(SPELLING):
         return
 
     def spell(error: Any) -> tuple[str | bytes, int]:

@@ -2,7 +2,7 @@
 
 Rows are first gathered into groups that must stay on one side: the user's groups, stretches of
 time, or the copies of a row. scikit-learn's splitters see only the rows at hand, and these must
-also position those that are streamed past later.
+also assign those that are streamed past later.
 """
 
 from dataclasses import dataclass

@@ -40,9 +40,8 @@ def write(name: str, code: bytes) -> None:
             if not folder.exists():
                 folder.mkdir(parents=True)
                 _prune(folder.parent)
-            shapes = sorted(folder.glob(f"{SHAPE}*"), key=lambda path: -path.stat().st_mtime)
-            for path in shapes[MOST_SHAPES - 1 :]:
-                path.unlink()
+            if name.startswith(SHAPE):
+                _make_room_for_a_shape(folder)
             with replacing(folder / name, durable=False) as file:
                 file.write(hashlib.sha256(code).digest() + code)
 
@@ -67,6 +66,12 @@ def _folder() -> Path | None:
 def _source_is_as_imported() -> bool:
     """If not, the modules of this process may be of two versions, and no key describes them."""
     return fingerprint.AT_IMPORT is not None and fingerprint.of_sources() == fingerprint.AT_IMPORT
+
+
+def _make_room_for_a_shape(folder: Path) -> None:
+    shapes = sorted(folder.glob(f"{SHAPE}*"), key=lambda path: -path.stat().st_mtime)
+    for path in shapes[MOST_SHAPES - 1 :]:
+        path.unlink()
 
 
 def _prune(root: Path) -> None:

@@ -89,7 +89,8 @@ class _Flattener:
         if isinstance(argument, np.ndarray):
             if (
                 argument.strides[-1] != argument.itemsize
-                and argument.shape[-1] > 1 <= argument.size
+                and argument.shape[-1] > 1
+                and argument.size
             ):
                 raise ValueError("A kernel needs arrays whose last axis is contiguous")
             sizes = self._sizes(*argument.shape, *argument.strides[:-1])

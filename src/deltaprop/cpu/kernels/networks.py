@@ -20,8 +20,8 @@ from deltaprop.cpu.kernels.tile import row_groups
 from deltaprop.cpu.kernels.update import ParameterBlock, updating
 from deltaprop.rules.optimizers import Optimizer
 
-LOOK_AHEAD = 4  # examples
 SUMS_AT_ONCE = 8, 4, 1
+TARGET, TRAINING = 2, 3  # the rows of a group's tallies that follow ERROR and PENALTY
 
 
 def _each(array: Array, index: Any) -> Lanes:
@@ -142,14 +142,14 @@ def gradient_and_update(
 
 @kernel
 def end_epoch(context: Context, dtype: np.dtype[Any], tallies: Array, errors: Array) -> None:
-    """Record each network's error and penalty. The last row of `tallies` marks those that still
-    count; if one of them meets the target or diverges, give the driver an error that stops it."""
+    """Record each network's error and penalty. If one that is still TRAINING meets its TARGET or
+    diverges, give the driver an error that stops it."""
     with when(context.position + context.count == context.examples):
         totals = [tallies.setting(dtype, kind) / context.examples for kind in (ERROR, PENALTY)]
         every = Lanes(0, totals[0].lanes)
         for kind, total in zip((ERROR, PENALTY), totals, strict=True):
             errors[context.epoch, kind, every], tallies[kind, every] = total, 0
-        target, error = tallies.setting(dtype, 2), totals[0]
+        target, error = tallies.setting(dtype, TARGET), totals[0]
         stops = np.where(target < error, np.where(error < np.inf, 0.0, 1.0), 1.0)
-        with when((stops * tallies.setting(dtype, 3)).sum() > 0):
+        with when((stops * tallies.setting(dtype, TRAINING)).sum() > 0):
             Array(context.tallies, np.float64)[ERROR] = np.nan

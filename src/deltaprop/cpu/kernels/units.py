@@ -147,8 +147,8 @@ def output_derivative(
     outputs, slopes, deltas = arrays
     for example in examples.each():
         for j in vectors(deltas):
-            own = np.where(j.indices() == unit, deltas.filled(1), 0)
             if softmax:
+                own = np.where(j.indices() == unit, deltas.filled(1), 0)
                 deltas[example, j] = outputs[example, unit] * (own - outputs[example, j])
             else:
                 deltas[example, j] = np.where(j.indices() == unit, slopes[example, j], 0)

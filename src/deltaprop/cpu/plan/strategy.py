@@ -49,22 +49,22 @@ def choose_plan(model: Model, task: Task) -> Plan:
     alone = step_cost(model, task)
     worthwhile = alone > (LEAST_SHARED if task.goal == "train" else WAKING_COST)
     most = (task.threads or host.cores()) if worthwhile else 1
-    partitions = min(
-        range(1, most + 1), key=lambda partitions: best_strategies(model, task, partitions)[0]
-    )
-    cost, chosen = best_strategies(model, task, partitions)
+    best = {count: best_strategies(model, task, count) for count in range(1, most + 1)}
+    partitions = min(best, key=lambda count: best[count][0])
+    cost, chosen = best[partitions]
     gains_little = set(chosen) == {Strategy.EXAMPLES} and cost > MOST_TIME_SHARED * alone
     one_vector_each = task.batch <= partitions * host.lanes(model.dtype)
     if gains_little and one_vector_each and cheapest_across(model, task, task.batch, 1) == 1:
         partitions = 1
     unused = [Strategy.EXAMPLES] * (len(model.sizes) - task.depth(model))
-    strategies = *best_strategies(model, task, partitions)[1], *unused
+    strategies = *best[partitions][1], *unused
     weights, rounded = weight_vectors(model), rounded_layers(model, task)
     affordable = max(HIGHEST_COST // (3 * weights), 8)
-    if set(strategies) != {Strategy.EXAMPLES} or _wide_layers(model, task, partitions):
+    wide = _wide_layers(model, task, partitions)
+    if wide or set(strategies) != {Strategy.EXAMPLES}:
         rows = _even_part(task.batch, min(MOST_EXAMPLES, partitions * affordable))
         plan = Plan(partitions, rows, strategies, rounded=rounded)
-        return _by_columns(model, task, plan) if _wide_layers(model, task, partitions) else plan
+        return _by_columns(model, plan, wide) if wide else plan
     # It should fit the cache, unless it is the weights that don't: then each must be reused.
     fitting = MICRO_BATCH_BYTES // (2 * sum(model.sizes) * model.dtype.itemsize)
     fewest = FEWEST_EXAMPLES * (4 if rounded else 1)  # which must repay rounding the weights
@@ -99,9 +99,9 @@ def _wide_layers(model: Model, task: Task, threads: int) -> int:
     return count if work > 0.9 * weight_vectors(model) and work * task.batch > LEAST_CLAIMED else 0
 
 
-def _by_columns(model: Model, task: Task, plan: Plan) -> Plan:
+def _by_columns(model: Model, plan: Plan, count: int) -> Plan:
+    """With the first `count` layers cut by columns."""
     threads = plan.partitions
-    count = _wide_layers(model, task, threads)
     each = min(min(model.sizes[1 : count + 1]) // (threads * PANEL_UNITS), MOST_FOR_A_THREAD)
     others = [Strategy.EXAMPLES] * (len(model.sizes) - count)
     strategies = *[Strategy.COLUMNS] * count, *others

@@ -82,10 +82,10 @@ def _gradient_rows(
 def _transposed_gradient(gradient: op.Gradient, part: Partition, examples: range) -> Calls:
     """Into a narrow layer, it takes fewer vectors as [to, from]. Then it is turned back."""
     deltas = part.own(gradient.deltas)
-    descent = part.work.transposes[gradient.descent][part.rank][: len(deltas)]
+    whole = part.work.transposes[gradient.descent][part.rank]
+    descent = whole[: len(deltas)]
     for columns, _, panels in part.packer.blocks(part[gradient.inputs], tall=True, rows=1):
         yield products.add_gradient(examples, ByUnit(deltas), panels, descent[:, columns])
-    whole = part.work.transposes[gradient.descent][part.rank]
     yield pack_transposed(
         whole, part.work.descents[gradient.descent][part.rank, np.newaxis, :-1], False
     )

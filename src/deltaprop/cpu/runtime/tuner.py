@@ -16,9 +16,7 @@ class ThreadTuner:
     def __init__(self, most: int, seconds_each: float, claiming: bool = False) -> None:
         self._slice = CLAIMING_SLICE_SECONDS if claiming else SLICE_SECONDS
         self._most = self._usual = most
-        self._usual_seconds = (
-            seconds_each  # a micro-batch, with the usual threads; a guess at first
-        )
+        self._usual_seconds = seconds_each  # a micro-batch with the usual threads; first a guess
         self._until_trial = TRIAL_SPACING * seconds_each / 4
         self._try_more = False
         self._begin(most, 1)
@@ -40,19 +38,15 @@ class ThreadTuner:
         if self.left > 0:
             return
         seconds_each = self._seconds / self._count
-        if (
-            self._waking and seconds_each < 2 * self._usual_seconds
-        ):  # idle cores take milliseconds to wake
-            self._begin(self.threads, TRIAL_SHARE)
+        if self._waking and seconds_each < 2 * self._usual_seconds:
+            self._begin(self.threads, TRIAL_SHARE)  # again: idle cores take milliseconds to wake
             return
         if self.threads == self._usual:
             self._until_trial -= self._seconds
             if not 2 / 3 < seconds_each / self._usual_seconds < 3 / 2:  # something has changed
                 self._until_trial /= 2
             self._usual_seconds = seconds_each
-        elif (
-            seconds_each < self._usual_seconds
-        ):  # perhaps by luck, so the loser is soon tried again
+        elif seconds_each < self._usual_seconds:  # perhaps by luck: the loser is soon tried again
             self._usual, self._usual_seconds = self.threads, seconds_each
             self._until_trial = self._slice / 2
         else:

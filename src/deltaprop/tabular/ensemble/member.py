@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deltaprop.cpu import Examples, Trainer, TrainingOptions
+from deltaprop.cpu import Examples, Trainer, TrainingJob, TrainingOptions
 from deltaprop.graph.model import Model
-from deltaprop.network import building, training
+from deltaprop.network import building
 from deltaprop.network.callbacks import Callback
 from deltaprop.network.history import History
+from deltaprop.network.training import NetworkRun
 from deltaprop.tabular.ensemble.recipe import Recipe
 
 
@@ -36,9 +37,9 @@ class Member(Callback):
             options = TrainingOptions(
                 self.recipe.batch_size, shuffle=True, seed=self.seed, threads=threads
             )
-            target = self.recipe.target_error
-            history = training.train(self.trainer, examples, options, passes, [self], target)
-            self.converged = history.converged
+            job = TrainingJob(self.trainer, examples, options)
+            run = NetworkRun(job, passes, [self], self.recipe.target_error)
+            self.converged = run.train().converged
         if self.converged:  # and these are the weights that did
             self._blend(1)
 
