@@ -1,3 +1,4 @@
+import signal
 from itertools import cycle
 
 import numpy as np
@@ -26,6 +27,12 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def compile_only_what_is_run(monkeypatch):
     monkeypatch.setattr(program, "precompile", lambda model, task: None)
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_raises():
+    """A shell's background job ignores it, and then a test that waits for one would never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,7 @@ from deltaprop.tabular.table import Table
 VERSION = version("deltaprop")
 TARGET = "\0target"  # a Dask frame's y, as a column among the others
 
-Fragment: TypeAlias = Callable[[], Iterator[Table]]
+type Fragment = Callable[[], Iterator[Table]]
 """Gives a stretch of the table in parts of Arrow arrays, wherever it is called."""
 
 

@@ -3,12 +3,12 @@
 docs/model-files.md gives the format. Each kind of model packs its own part.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 VERSION = 2
 
-Document: TypeAlias = dict[str, Any]
-Tensors: TypeAlias = dict[str, Any]  # of arrays
+type Document = dict[str, Any]
+type Tensors = dict[str, Any]  # of arrays
 
 
 class ModelFileError(ValueError):

@@ -1,7 +1,5 @@
 """A network's forward pass in C: its constants, and a function from its inputs to its outputs."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from deltaprop.exporters import c_text as c
@@ -10,7 +8,7 @@ from deltaprop.graph import operations as op
 from deltaprop.graph.model import Model
 from deltaprop.rules.activations import Softmax
 
-Code: TypeAlias = tuple[list[str], list[str]]
+type Code = tuple[list[str], list[str]]
 """Definitions, and lines of the function."""
 
 SOFTMAX = """\

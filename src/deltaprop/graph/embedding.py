@@ -8,7 +8,7 @@ each of its values.
 """
 
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Grid(NamedTuple):
     gain: float  # multiplies its weights, and so sets how fast they learn
 
 
-Grids: TypeAlias = tuple[Grid, ...]
+type Grids = tuple[Grid, ...]
 """Those of one input, finest first. The input runs from 0 to the first one's number of cells."""
 
 

@@ -1,7 +1,7 @@
 """The operations that a network's computation is made of, and the buffers that they work on."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from deltaprop.rules.activations import Activation
 from deltaprop.rules.losses import Loss
@@ -126,7 +126,7 @@ class Store:
     column: int = 0
 
 
-Operation: TypeAlias = (
+type Operation = (
     Load | Linear | Activate | Dropout | OutputError | OutputDerivative | Backward
     | Gradient | EmbeddingGradient | Update | Store
 )  # fmt: skip

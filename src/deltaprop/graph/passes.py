@@ -5,14 +5,13 @@ Nothing here touches a number. A back end runs such a list, and an exporter writ
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TypeAlias
 
 from deltaprop.graph import operations as op
 from deltaprop.graph.model import Model
 from deltaprop.graph.operations import Buffer, Operation
 from deltaprop.rules.optimizers import Optimizer
 
-Operations: TypeAlias = Iterator[Operation]
+type Operations = Iterator[Operation]
 
 inputs, embeddings = Buffer("inputs"), Buffer("embeddings")
 embedding_descent = Buffer("embedding_descent")

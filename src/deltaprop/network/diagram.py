@@ -35,7 +35,7 @@ class Diagram(NamedTuple):
     captions: list[tuple[str, str]]  # for each layer: its name, and its size
 
     def as_svg(self) -> str:
-        tall = 26 * max(np.bincount([node.layer for node in self.nodes]).max(), 5)
+        tall = 26 * int(np.bincount([node.layer for node in self.nodes]).max(initial=5))
         shapes = []
 
         def at(node: Node) -> tuple[int, int]:

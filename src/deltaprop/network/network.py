@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal, Self, TypeAlias, TypeVar
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -30,8 +30,7 @@ from deltaprop.support import locking
 from deltaprop.support.arrays import DType, Numbers
 from deltaprop.support.locking import trains
 
-Result = TypeVar("Result")
-Precision: TypeAlias = Literal["float32", "float64", "bfloat16", None]
+type Precision = Literal["float32", "float64", "bfloat16", None]
 
 
 class Network(Storable):
@@ -103,7 +102,7 @@ class Network(Storable):
             self._model.apply_masks()
         return self._predictor
 
-    def train_by(self, train: Callable[[], Result]) -> Result:
+    def train_by[Result](self, train: Callable[[], Result]) -> Result:
         """Let an estimator train this network, under the same lock as `train`."""
         return locking.train((self._lock,), train)
 

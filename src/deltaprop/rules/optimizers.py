@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, TypeAlias, final
+from typing import ClassVar, Literal, final
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from deltaprop.rules.rule import (
 )
 from deltaprop.rules.schedules import Schedule
 
-Reals: TypeAlias = tuple[Real, ...]
+type Reals = tuple[Real, ...]
 
 
 @dataclass(frozen=True)

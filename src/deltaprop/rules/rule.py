@@ -3,9 +3,9 @@
 import math
 import numbers
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-Real: TypeAlias = Any
+type Real = Any
 """A float, an array of floats, or the engine's symbol for a vector of them."""
 
 

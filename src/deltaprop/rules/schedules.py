@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias, final
+from typing import final
 
 from deltaprop.rules.rule import FRACTION, NOT_NEGATIVE, PROPER_FRACTION, Rule, whole_number
 
-Schedule: TypeAlias = Callable[[int], float]
+type Schedule = Callable[[int], float]
 
 
 @final

@@ -2,13 +2,13 @@
 
 import ctypes
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Numbers: TypeAlias = NDArray[Any]
-DType: TypeAlias = np.dtype[Any]
+type Numbers = NDArray[Any]
+type DType = np.dtype[Any]
 
 CACHE_LINE = 64  # bytes, and the widest vector
 GAP = 1024  # bytes between what two threads write: any nearer, and one prefetches the other's

@@ -7,10 +7,7 @@ save or export it. Training waits for a copy that has begun. Predicting takes no
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from threading import RLock, get_ident
-from typing import Any, Self, TypeVar, cast
-
-Result = TypeVar("Result")
-Method = TypeVar("Method", bound=Callable[..., Any])
+from typing import Any, Self, cast
 
 
 class TrainingLock:
@@ -25,7 +22,7 @@ class TrainingLock:
     def training_elsewhere(self) -> bool:
         return self.trainer not in (None, (get_ident(),)) and self._delegate != get_ident()
 
-    def delegate(self, callback: Callable[[Any], Result], argument: Any) -> Result:
+    def delegate[Result](self, callback: Callable[[Any], Result], argument: Any) -> Result:
         """Run a callback on a thread that works for the trainer, with the trainer's rights."""
         self._delegate = get_ident()
         try:
@@ -33,7 +30,7 @@ class TrainingLock:
         finally:
             self._delegate = None
 
-    def copy(self, work: Callable[[], Result]) -> Result:
+    def copy[Result](self, work: Callable[[], Result]) -> Result:
         """The training thread itself may copy: it does so between epochs."""
         with self.mutex:
             if self.training_elsewhere():
@@ -44,7 +41,7 @@ class TrainingLock:
             return work()
 
 
-def train(locks: Sequence[TrainingLock], work: Callable[[], Result]) -> Result:
+def train[Result](locks: Sequence[TrainingLock], work: Callable[[], Result]) -> Result:
     """Not a context manager, whose `__exit__` Ctrl-C could skip, locking a model for good."""
     this_call = (get_ident(),)
     try:
@@ -78,7 +75,7 @@ class Lockable:
         return pinned
 
 
-def trains(method: Method) -> Method:
+def trains[Method: Callable[..., Any]](method: Method) -> Method:
     """For a method that changes a model in place."""
 
     @wraps(method)
@@ -88,7 +85,7 @@ def trains(method: Method) -> Method:
     return cast(Method, locked)
 
 
-def refits(method: Method) -> Method:
+def refits[Method: Callable[..., Any]](method: Method) -> Method:
     """For an estimator's `fit`. It runs on a shallow copy, whose attributes the estimator takes all
     at once if it succeeds, so nobody meets the old weights with the new labels."""
 

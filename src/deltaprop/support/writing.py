@@ -12,10 +12,10 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Literal, TypeAlias
+from typing import BinaryIO, Literal
 
-Location: TypeAlias = str | os.PathLike[str]
-Content: TypeAlias = Literal["model", "checkpoint", "other"]
+type Location = str | os.PathLike[str]
+type Content = Literal["model", "checkpoint", "other"]
 
 DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?:self|thread-self))/fd/(\d+)")
 STANDARD_STREAMS = {"/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}

@@ -160,6 +160,7 @@ class _Distribution:
             rows = slice(None)
         sample = values[rows]
         present = ~np.isnan(sample)
+        self.weights: Numbers
         if weights is None:
             self.values, self.weights = np.unique(sample[present], return_counts=True)
         else:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from deltaprop.rules.rule import Interval, whole_number
 from deltaprop.tabular.words import listing, quote
 
-Kind: TypeAlias = Literal["number", "category", "date", "ignored"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+type Kind = Literal["number", "category", "date", "ignored"]
+KINDS: tuple[Kind, ...] = get_args(Kind.__value__)
 CHOICES = {
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -47,7 +46,7 @@ class Column:
     filled: float = field(default=0.0, repr=False)  # the share of training rows that have a value
 
 
-Schema: TypeAlias = dict[str, Column]
+type Schema = dict[str, Column]
 ANY_NUMBER = Column("number", "")  # whose format is yet to be found
 ANY_DATE = Column("date", "", DateFormat())
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,7 @@ MOST_COLUMNS = 20_000
 THREADED_ROWS = 10_000
 FRAGMENT_STRIDE = 10**12  # more rows than any one fragment has
 
-Result = TypeVar("Result")
-Cells: TypeAlias = Any
+type Cells = Any
 """One column: a NumPy array of numbers, or an Arrow array of anything else."""
 
 
@@ -70,7 +69,7 @@ class Table:
         for first in range(0, len(self), rows):
             yield self if len(self) <= rows else self.take(slice(first, first + rows))
 
-    def each(self, work: Callable[[Any], Result], jobs: Iterable[Any]) -> list[Result]:
+    def each[Result](self, work: Callable[[Any], Result], jobs: Iterable[Any]) -> list[Result]:
         """Do a job for each column: on all cores, if there are enough rows to repay threads."""
         if len(self) < THREADED_ROWS:
             return list(map(work, jobs))

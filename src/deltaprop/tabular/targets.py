@@ -35,7 +35,7 @@ def find_classes(y: Numbers, hints: Hints) -> Numbers:
             f"The target has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}."
         )
     try:
-        return np.sort(classes)
+        return np.asarray(np.sort(classes))
     except TypeError:  # such as 1, 2 and "many"
         return np.array(sorted(classes, key=str), object)
 

@@ -1,7 +1,7 @@
 """What the parsers of numbers, dates and categories share."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,6 @@ SURELY_MISSING = ("", "?", "n/a", "#n/a", "<na>", "nan", "null")
 _DASHES_AND_DOTS = ("-", "--", "–", "—", ".", "..", "...", "…")
 MISSING = (*SURELY_MISSING, *_DASHES_AND_DOTS, "na", "nat", "none", "missing")
 SAMPLE = 256  # cells, from which a column's format is first judged
-
-Way = TypeVar("Way")
 
 
 class CellError(ValueError):
@@ -126,7 +124,7 @@ def numbers_in(texts: Any) -> Numbers:
     return np.asarray(plain.cast(pa.float64()))
 
 
-def choose(
+def choose[Way](
     texts: Texts,
     readings: dict[Way, Numbers],
     given: Way | None,

@@ -14,7 +14,7 @@ import struct
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from itertools import count
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from deltaprop.cpu.codegen.walks import Span
 from deltaprop.rules.rule import Rule
 from deltaprop.support.arrays import Numbers, address
 
-Form: TypeAlias = Any
+type Form = Any
 """What is left of an argument without the words that are given at run time."""
 
 WORD = np.dtype(np.int64)

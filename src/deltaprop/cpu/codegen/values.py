@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -13,7 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from deltaprop.cpu import host
 from deltaprop.cpu.codegen import elementary
 
-Symbol: TypeAlias = Any
+type Symbol = Any
 """A `Value`. NumPy's type stubs know nothing of the protocols by which its functions accept one."""
 
 BOOL, BYTE, INT32, INT64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))

@@ -1,7 +1,7 @@
 """The two ways for a kernel to walk over examples and units: with vectors across either."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,4 +103,4 @@ class Columns(NamedTuple):
         return parts[0]
 
 
-Walk: TypeAlias = Span | Columns
+type Walk = Span | Columns

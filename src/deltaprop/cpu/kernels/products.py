@@ -1,7 +1,7 @@
 """The three matrix products of backpropagation."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Pairs(NamedTuple):
         return Dense(self.matrix, transposed, 0, turns, turn=turn)
 
 
-Left: TypeAlias = Array | Sparse | Pairs | ByUnit
+type Left = Array | Sparse | Pairs | ByUnit
 
 
 def _by_example(left: Left) -> Dense | Sparse:

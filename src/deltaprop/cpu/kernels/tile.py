@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,16 +21,16 @@ TALLEST = 12
 
 LOOK_AHEAD = 8  # values of k
 
-Terms: TypeAlias = Iterator[tuple[Symbol, list[Symbol]]]
+type Terms = Iterator[tuple[Symbol, list[Symbol]]]
 """A loop over k that gives k and left[i, k] for each of a tile's rows i."""
 
-Start: TypeAlias = Callable[[Symbol, Lanes], Symbol]
+type Start = Callable[[Symbol, Lanes], Symbol]
 
-Tile: TypeAlias = list[tuple[Symbol, Lanes, Symbol]]
+type Tile = list[tuple[Symbol, Lanes, Symbol]]
 """A finished tile: the row, the columns and the sums of each of its vectors."""
 
 
-MultiplyAdd: TypeAlias = Callable[[Symbol, Symbol, Symbol], Symbol]
+type MultiplyAdd = Callable[[Symbol, Symbol, Symbol], Symbol]
 """One turn of k for one vector of sums. It takes them, and a number and a vector of operands."""
 
 

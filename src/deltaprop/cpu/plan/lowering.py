@@ -5,7 +5,7 @@ These generators run once, when a program is planned. The driver then replays wh
 
 from collections.abc import Callable
 from functools import singledispatch
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from deltaprop.graph import operations as op
 from deltaprop.rules.activations import Custom, Softmax
 from deltaprop.support.arrays import Numbers
 
-ArrayOf: TypeAlias = Callable[[op.Buffer], Numbers]
+type ArrayOf = Callable[[op.Buffer], Numbers]
 
 LABEL = np.dtype(np.int32)
 FEW_EXAMPLES = 4  # up to this many, dot products beat transposing the weights

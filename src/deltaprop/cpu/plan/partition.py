@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from deltaprop.support.arrays import CACHE_LINE, Numbers, row_stride, zeros
 
 BY_UNIT = Strategy.UNITS, Strategy.COLUMNS
 BARRIER = None  # among the calls: wait here for all partitions
-Calls: TypeAlias = Iterator[Call | None]
+type Calls = Iterator[Call | None]
 
 
 class Partition:

@@ -1,6 +1,6 @@
 """What a program is to do."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from deltaprop.graph import passes
 from deltaprop.graph.model import Model
@@ -8,7 +8,7 @@ from deltaprop.graph.operations import Operation
 from deltaprop.rules.optimizers import Optimizer
 from deltaprop.support.arrays import DType
 
-Goal: TypeAlias = Literal["scan", "predict", "evaluate", "jacobian", "gradients", "train"]
+type Goal = Literal["scan", "predict", "evaluate", "jacobian", "gradients", "train"]
 
 
 class InputFormat(NamedTuple):

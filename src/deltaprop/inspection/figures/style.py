@@ -1,11 +1,11 @@
 """The look that all figures share."""
 
 import html
-from typing import Any, TypeAlias
+from typing import Any
 
 from deltaprop.network.diagram import INK, NEGATIVE, POSITIVE
 
-Figure: TypeAlias = Any
+type Figure = Any
 
 GREY, FAINT = "#8795A1", "#E9EDF1"
 COLOURS = (POSITIVE, NEGATIVE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's

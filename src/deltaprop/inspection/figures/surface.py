@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ FARTHEST = 1e3  # a path ends when a weight has run away this far
 SOLID, FLAT = {"row": 1, "col": 1}, {"row": 1, "col": 2}  # the two panels
 SHADES = [[0, "#F4F8FB"], [1, "#5C7F9B"]]
 
-Weight: TypeAlias = tuple[int, int | None, int]
+type Weight = tuple[int, int | None, int]
 """As in `weights[layer][source, unit]`. A source of None means `biases[layer][unit]`."""
 
 
