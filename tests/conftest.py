@@ -71,7 +71,8 @@ def force_plan(monkeypatch):
                 custom = isinstance(model.activations[layer - 1], dp.Custom)
                 if custom or set(chosen) != {Strategy.EXAMPLES} or task.batch == 1:
                     break
-                plan = plan._replace(first_across=layer) if task.goal != "jacobian" else plan
+                if not task.goes_backward_for_each_output():
+                    plan = plan._replace(first_across=layer)
             return plan
 
         monkeypatch.setattr(program, "choose_plan", choose)

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
         SquaredError,
         Tweedie,
     )
-    from deltaprop.rules.optimizers import SGD, Adam, RProp
+    from deltaprop.rules.optimizers import SGD, Adam, LevenbergMarquardt, RProp
     from deltaprop.rules.schedules import CosineDecay, InverseDecay, StepDecay
 
 __all__ = [
@@ -59,6 +59,7 @@ __all__ = [
     "Huber",
     "InverseDecay",
     "LeakyReLU",
+    "LevenbergMarquardt",
     "Linear",
     "MLPClassifier",
     "MLPRegressor",

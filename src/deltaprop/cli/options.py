@@ -121,9 +121,11 @@ class Learning:
         str | None, Option(help="For a number: such as huber, quantile:0.9 or tweedie:1.5.")
     ] = None
     layers: Annotated[str | None, Option(help="Hidden units, such as 64,32; or 0 for none.")] = None
-    activation: Annotated[str, Option(help="Such as relu, sigmoid, tanh or gelu.")] = "relu"
+    activation: Annotated[
+        str | None, Option(help="Such as sigmoid or gelu. By default relu; tanh for lm.")
+    ] = None
     optimizer: Annotated[
-        Literal["sgd", "adam", "rprop"] | None,
+        Literal["sgd", "adam", "rprop", "lm"] | None,
         Option(help="Run the textbook algorithm on one network, in place of the ensemble."),
     ] = None
     rate: Annotated[float | None, Option(help="The learning rate.")] = None
@@ -137,6 +139,7 @@ class Learning:
     def parameters(self) -> dict[str, Any]:
         """As the estimators name them."""
         given = asdict(self)
+        given["activation"] = self.activation or ("tanh" if self.optimizer == "lm" else "relu")
         given["n_jobs"] = given.pop("threads")
         given["random_state"] = given.pop("seed")
         if (layers := given.pop("layers")) is not None:

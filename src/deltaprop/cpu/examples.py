@@ -30,6 +30,10 @@ class Examples(NamedTuple):
             return 1.0
         return float(np.mean(self.weights if self.rows is None else self.weights[self.rows]))
 
+    def subset(self, some: Numbers | slice) -> "Examples":
+        some = some if self.rows is None else self.rows[some]
+        return Examples(*(None if part is None else part[some] for part in self[:3]))
+
     def input_format(self, model: Model) -> InputFormat:
         inputs = self.inputs
         if not isinstance(inputs, np.ndarray):

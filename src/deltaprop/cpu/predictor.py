@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +18,6 @@ from deltaprop.graph.model import Model
 from deltaprop.graph.operations import Buffer
 from deltaprop.support.arrays import Numbers
 
-USES_AT_ONCE = 4096  # of a few rows, which are too quick to time each
-
 
 class Derivatives(NamedTuple):
     """The mean error over some examples, and its gradient."""
@@ -27,6 +25,7 @@ class Derivatives(NamedTuple):
     error: float
     weights: list[Numbers]
     biases: list[Numbers]
+    embeddings: Numbers
     units: dict[Buffer, Numbers]  # the sums, outputs and δs of a single example on one thread
 
 
@@ -58,11 +57,8 @@ class Predictor:
         except IndexError:
             task = Task("predict", InputFormat(inputs.dtype), _bucket(count), 1, layer=layer)
             program = Program(self.model, task)
-        if not program.predict(inputs, results):
+        if not program.run_once(inputs, results):
             return None
-        program.uses += 1
-        if program.uses == USES_AT_ONCE:
-            program.time_prediction(inputs, results)
         idle.append(program)
         return results
 
@@ -87,11 +83,43 @@ class Predictor:
         self._sweep(self._task("jacobian", examples, threads), examples, results)
         return results
 
+    def hidden_outputs(
+        self, inputs: Any, threads: int | None = None, bfloat16: bool = False
+    ) -> list[Numbers] | None:
+        """Each hidden layer's, from one pass; or None if an input is not finite."""
+        sizes, examples = self.model.sizes[1:-1], Examples(inputs)
+        results = np.empty((examples.size(), sum(sizes)), self._dtype)
+        task = self._task("hidden", examples, threads, len(sizes))._replace(bfloat16=bfloat16)
+        if self._sweep(task, examples, results) != 0:
+            return None
+        return [results[:, start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
+
+    def sensitivities(
+        self, inputs: Numbers, threads: int | None = None
+    ) -> tuple[list[Numbers], list[list[Numbers]]]:
+        """Each layer's y; and for each output, each layer's δ, of which the first layer's is empty
+        unless it has embeddings. All are [unit, example]. The inputs are dense and finite."""
+        sizes, count = list(self._sizes), len(self._sizes)
+        widths = sizes + [sizes[0] * bool(self.model.embedded), *sizes[1:]] * sizes[-1]
+        results = np.empty((len(inputs), sum(widths)), self._dtype)
+        given = InputFormat(inputs.dtype, strided=is_strided(inputs))
+        self._sweep(
+            Task("sensitivities", given, _bucket(len(inputs)), threads), Examples(inputs), results
+        )
+        by_unit = results.T.copy()
+        parts = [by_unit[start:stop] for start, stop in pairwise(accumulate(widths, initial=0))]
+        return parts[:count], [
+            parts[first : first + count] for first in range(count, len(parts), count)
+        ]
+
     def derivatives(self, examples: Examples, threads: int | None = None) -> Derivatives:
         program = self._borrow(self._task("gradients", examples, threads))
         error = program.sweep(examples)
         model, work = self.model, program.work
-        found = Derivatives(error, [], [], {})
+        embeddings = work.descents.get(passes.embedding_descent, np.zeros((1, 1, 0)))
+        found = Derivatives(
+            error, [], [], -embeddings.sum(axis=0)[0, : model.parameters.embedded], {}
+        )
         for layer, (fan_in, fan_out) in enumerate(pairwise(model.sizes)):
             gradient = -work.descents[passes.descent(layer)].sum(axis=0)[:, :fan_out]
             weights = gradient[:fan_in]
@@ -105,6 +133,8 @@ class Predictor:
         return found
 
     def _sweep(self, task: Task, examples: Examples, results: Numbers | None = None) -> float:
+        if not examples.size():
+            return 0.0
         program = self._borrow(task)
         error = program.sweep(examples, results)
         self._give_back(program, error)

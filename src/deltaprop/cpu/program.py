@@ -22,6 +22,8 @@ from deltaprop.graph.model import Model
 from deltaprop.graph.parameters import ParameterBuffer
 from deltaprop.support.arrays import Numbers, address
 
+USES_AT_ONCE = 4096  # on a few rows, which are too quick to time each
+
 
 class Program(Runner):
     def __init__(self, model: Model, task: Task, state: ParameterBuffer | None = None) -> None:
@@ -44,16 +46,23 @@ class Program(Runner):
             threads=plan.threads or plan.partitions,
             follows_blas=task.threads is None,
         )
-        self.predict, self.uses = self.pool.predict, 0
+        self._run_once, self._uses = self.pool.run_once, 0
         self._rates, self._errors = np.zeros(1), np.zeros(2)  # for a sweep's one epoch
         self.context.rates, self.context.errors = address(self._rates), address(self._errors)
 
-    def time_prediction(self, inputs: Numbers, results: Numbers) -> None:
-        """Count its uses so far as work on this shape, each as long as this one."""
+    def run_once(self, inputs: Numbers, other: Numbers) -> int:
+        """On a few rows, in one call. `other` takes the results, or holds the targets. Says whether
+        the inputs were finite, if the task looks at that."""
+        self._uses += 1
+        if self._uses < USES_AT_ONCE:
+            return self._run_once(inputs, other)
         began = time.perf_counter()
-        self.predict(inputs, results)
-        self.record(self.uses, self.uses * (time.perf_counter() - began))
-        self.uses = 0
+        finite = self._run_once(inputs, other)
+        self.record(
+            self._uses, self._uses * (time.perf_counter() - began)
+        )  # as if all took as long
+        self._uses = 0
+        return finite
 
     def load(self, examples: Examples) -> None:
         context = self.context

@@ -1,5 +1,6 @@
 """Changing a network: an optimizer's state, and the program that applies it epoch by epoch."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from deltaprop.cpu.examples import Examples
 from deltaprop.cpu.plan.task import Task
 from deltaprop.cpu.program import Program
 from deltaprop.graph.model import Model
+from deltaprop.rules.losses import Loss
 from deltaprop.rules.optimizers import Optimizer
 from deltaprop.support.arrays import Numbers, address, require_memory
 
@@ -37,6 +39,7 @@ class Trainer:
         copies = optimizer.state_size + 3  # also a gradient, and two sets of weights to go back to
         require_memory(copies * model.parameters.flat.nbytes, "Training this network")
         self.state = model.parameters.like(optimizer.state_size)
+        self.scalars: dict[str, float] = {}  # the state that is not for each weight
         self.first_error: float | None = None
         self.steps = self.epochs = 0
         self._program: Program | None = None
@@ -47,6 +50,7 @@ class Trainer:
     def reset(self) -> None:
         """Start the optimizer afresh, and drop scratch space that may hold a NaN."""
         self.state.flat[:] = 0
+        self.scalars.clear()
         self.steps, self.first_error, self._program = 0, None, None
 
     def move_to(self, model: Model) -> None:
@@ -57,6 +61,12 @@ class Trainer:
         self.model, self._program = model, None
         if model.masks is not None:
             self.state.flat.view(model.masks.flat.dtype)[:] &= model.masks.flat
+
+    def with_loss(self, loss: Loss) -> "Trainer":
+        """Another, for the same weights and state."""
+        other = copy.copy(self)
+        other.model = self.model._replace(loss=loss)
+        return other
 
     def program(self, task: Task) -> Program:
         if self._program is None or self._program.task != task:

@@ -22,7 +22,9 @@ RULES = {
     name: kind
     for module in (activations, losses, optimizers, schedules)
     for name, kind in vars(module).items()
-    if isinstance(kind, type) and issubclass(kind, Rule) and kind is not Custom
+    if isinstance(kind, type)
+    and issubclass(kind, Rule)
+    and kind not in (Custom, losses.GivenGradient)
 }
 FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "float": float,

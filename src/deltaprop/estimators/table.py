@@ -164,7 +164,7 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         Further texts or numbers that stand for a missing value, in any column or the target.
     hidden_layer_sizes, activation, rate, batch_size, epochs : default=None, or "relu"
         Each replaces the recipe's choice. `epochs` is the most that are run.
-    optimizer : {"sgd", "adam", "rprop"}, default=None
+    optimizer : {"sgd", "adam", "rprop", "lm"}, default=None
         Replaces the recipe by the textbook algorithm: one network, trained on all rows.
     momentum : float, default=None
         Implies "sgd".

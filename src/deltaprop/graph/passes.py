@@ -3,7 +3,7 @@
 Nothing here touches a number. A back end runs such a list, and an exporter writes it out.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from deltaprop.graph import operations as op
@@ -57,15 +57,45 @@ def prediction(model: Model, layer: int) -> Operations:
     yield op.Store(outputs(layer))
 
 
+def hidden_outputs(model: Model) -> Operations:
+    hidden = range(1, len(model.activations))
+    return _side_by_side(
+        model, [*forward(model, len(hidden)), *map(op.Store, map(outputs, hidden))]
+    )
+
+
 def jacobian(model: Model) -> Operations:
     """Each output's derivative by each input: one forward pass, and a backward pass for each."""
+    return _side_by_side(model, _derivatives(model, [], [deltas(0)]))
+
+
+def sensitivities(model: Model) -> Operations:
+    """Every y, and for each output every δ: the factors of its derivatives by the weights."""
+    layers = range(len(model.sizes))
+    stored = layers if model.embedded else layers[1:]
+    return _side_by_side(
+        model, _derivatives(model, [*map(outputs, layers)], [*map(deltas, stored)])
+    )
+
+
+def _derivatives(model: Model, once: list[Buffer], for_each: list[Buffer]) -> Operations:
     last = len(model.activations)
     yield from forward(model, last, with_slopes=True)
+    yield from map(op.Store, once)
     for unit in range(model.sizes[-1]):
         units = outputs(last), slopes(last), deltas(last)
         yield op.OutputDerivative(unit, model.activations[-1], *units)
-        yield from map(_backward, reversed(range(last)))
-        yield op.Store(deltas(0), column=unit * model.sizes[0])
+        yield from map(_backward, reversed(range(for_each[0].layer, last)))
+        yield from map(op.Store, for_each)
+
+
+def _side_by_side(model: Model, operations: Iterable[Operation]) -> Operations:
+    """Give each Store the columns after the last one's."""
+    column = 0
+    for each in operations:
+        if isinstance(each, op.Store):
+            each, column = op.Store(each.values, column), column + model.sizes[each.values.layer]
+        yield each
 
 
 def forward(

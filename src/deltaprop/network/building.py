@@ -125,3 +125,14 @@ def randomise(model: Model, random: np.random.Generator) -> None:
         # Of many targets, most are usually 0. Outputs that start at ½ all dive at once, overshoot,
         # and stick where the sigmoid is flat. So they start at 1 / outputs, or 0.1 at least.
         model.biases()[-1][:] = -math.log(min(outputs, 10) - 1) / output.gamma
+
+
+def in_float64(given: Model) -> Model:
+    """A copy, whatever the model's own precision."""
+    *hidden, output = given.activations
+    model = build_model(
+        given.sizes, hidden, output, given.loss, given.bias, "float64", given.embedded
+    )
+    for name, part in model.parameters.parts().items():
+        part[:] = given.parameters.parts()[name]
+    return connect(model, given.masks and list(map(given.present, range(len(hidden) + 1))))

@@ -7,6 +7,7 @@ import numpy as np
 from deltaprop.cpu import Examples, Predictor
 from deltaprop.graph.model import Model
 from deltaprop.rules.activations import Softmax, Threshold
+from deltaprop.rules.optimizers import Optimizer
 from deltaprop.rules.rule import whole_number
 from deltaprop.support.arrays import DType, Numbers, has_mask
 
@@ -32,6 +33,11 @@ def check_examples(
         require_finite(inputs, model.dtype, "X" + suffix)
     targets = _as_targets(model, T, inputs.shape[0], "T" + suffix)
     return Examples(inputs, targets, None if weights is None else as_weights(weights, len(targets)))
+
+
+def check_optimizer(optimizer: object) -> None:
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(f"optimizer must be one such as SGD(...) or Adam(...), not {optimizer!r}")
 
 
 def check_threads(threads: int | None) -> int | None:
@@ -72,6 +78,22 @@ def as_inputs(model: Model, X: Any, name: str = "X") -> Any:
     if not dense:
         return _as_csr(inputs, model.dtype, name)
     return inputs if inputs.flags.aligned and len(inputs) > 1 else np.array(inputs, order="C")
+
+
+def as_gradients(model: Model, given: Any, count: int) -> Numbers:
+    """One for each example and output. They may hold NaN."""
+    shape = count, model.sizes[-1]
+    plain = type(given) is np.ndarray and given.dtype is model.dtype and given.flags.carray
+    if not count:
+        raise ValueError("X has no rows")
+    if plain and given.shape == shape:
+        return given  # type: ignore[no-any-return]
+    gradients = as_numbers(given, model.dtype, "gradients")
+    if gradients.shape != shape and not (1 in shape and gradients.shape == (max(shape),)):
+        raise ValueError(f"gradients has shape {gradients.shape}, but the outputs have {shape}")
+    if gradients.itemsize > model.dtype.itemsize:
+        require_finite(gradients.reshape(shape), model.dtype, "gradients")
+    return np.array(gradients.reshape(shape), model.dtype, order="C")
 
 
 def as_numbers(values: Any, dtype: DType, name: str) -> Numbers:

@@ -8,7 +8,7 @@ from deltaprop.graph.model import Model
 from deltaprop.graph.parameters import ParameterBuffer
 from deltaprop.network import building
 from deltaprop.rules.optimizers import Optimizer
-from deltaprop.rules.rule import FINITE, whole_number
+from deltaprop.rules.rule import FINITE, NOT_NEGATIVE, whole_number
 from deltaprop.support.arrays import all_finite
 
 
@@ -71,7 +71,8 @@ def pack_trainer(trainer: Trainer, packer: Packer, prefix: str) -> Document:
     if trainer.optimizer.state_size:
         packer.tensors |= {prefix + n: part.copy() for n, part in trainer.state.parts().items()}
     names = "optimizer", "steps", "epochs", "first_error"
-    return packer.pack_each({name: getattr(trainer, name) for name in names})
+    scalars = {"scalars": packer.pack_each(trainer.scalars)} if trainer.scalars else {}
+    return packer.pack_each({name: getattr(trainer, name) for name in names}) | scalars
 
 
 def unpack_trainer(document: Document, model: Model, unpacker: Unpacker, prefix: str) -> Trainer:
@@ -80,6 +81,8 @@ def unpack_trainer(document: Document, model: Model, unpacker: Unpacker, prefix:
     trainer = Trainer(model, optimizer)
     trainer.steps, trainer.epochs = (whole_number(k, document[k], 0) for k in ("steps", "epochs"))
     trainer.first_error = None if first_error is None else float(first_error)
+    scalars = unpacker.unpack_each(document.get("scalars", {}))
+    trainer.scalars = {name: NOT_NEGATIVE.check(name, each) for name, each in scalars.items()}
     if optimizer.state_size:
         fill(trainer.state, unpacker.tensors, prefix, finite=False)
         if model.masks is not None:  # or else momentum could move an absent weight

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deltaprop.cpu import Predictor
-from deltaprop.graph.model import Model
 from deltaprop.network import building, checks
 from deltaprop.network.network import Network, require_network
 from deltaprop.support.arrays import Numbers
@@ -49,10 +48,10 @@ def check_gradients(net: Network, X: ArrayLike, T: ArrayLike) -> GradientCheck:
     is the one reported. `Threshold` always does, as its slope is a stand-in.
     """
     given = require_network(net).model
-    predictor, random = Predictor(_in_float64(given)), np.random.default_rng(0)
+    predictor, random = Predictor(building.in_float64(given)), np.random.default_rng(0)
     examples = checks.check_examples(predictor, X, T)
     examples = examples._replace(rows=random.permutation(examples.size())[:MOST_ROWS])
-    error, by_weight, by_bias, _ = predictor.derivatives(examples, 1)
+    error, by_weight, by_bias, *_ = predictor.derivatives(examples, 1)
     if not np.isfinite(error):
         raise ValueError(f"The error is {error}, so it has no gradient. Scale the inputs down.")
 
@@ -84,13 +83,3 @@ def check_gradients(net: Network, X: ArrayLike, T: ArrayLike) -> GradientCheck:
         if not all(found):
             break
     return max(found, key=lambda check: check.difference)
-
-
-def _in_float64(given: Model) -> Model:
-    *hidden, output = given.activations
-    model = building.build_model(
-        given.sizes, hidden, output, given.loss, given.bias, "float64", given.embedded
-    )
-    for name, part in model.parameters.parts().items():
-        part[:] = given.parameters.parts()[name]
-    return model

@@ -15,7 +15,12 @@ class History:
     validation_errors: list[float] = field(default_factory=list)
     best_epoch: int | None = None
     """The index of the lowest validation error."""
-    stopped_by: Literal["epochs", "target_error", "validation", "callback", "divergence"] = "epochs"
+    stopped_by: Literal[
+        "epochs", "target_error", "validation", "callback", "divergence", "minimum"
+    ] = "epochs"
+    """Levenberg–Marquardt is at a "minimum" when no step, however damped, lowers the error."""
+    effective_parameters: float | None = None
+    """With `LevenbergMarquardt(bayesian=True)`, how many weights the data determine."""
 
     @property
     def converged(self) -> bool:

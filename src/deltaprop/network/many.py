@@ -16,7 +16,7 @@ from deltaprop.network.history import History
 from deltaprop.network.network import Network, Precision, require_network
 from deltaprop.network.progress import REFRESH, ProgressBar
 from deltaprop.network.training import NetworkRun
-from deltaprop.rules.optimizers import Optimizer
+from deltaprop.rules.optimizers import LevenbergMarquardt, Optimizer
 from deltaprop.support import locking
 from deltaprop.support.arrays import all_finite
 from deltaprop.support.warning import warn
@@ -72,7 +72,6 @@ def train_many(
         held: Sequence[cpu.Examples | None] = [None] * count
         if validation is not None:
             held = _examples(networks, *checks.as_pair(validation), None, " of validation")
-        options = batch_size, epochs, target_error, shuffle, threads_each, l2, dropout, clip
         starts = []
         for number, (net, own) in enumerate(zip(networks, optimizers, strict=True)):
             if not all_finite(net.model.parameters.flat):
@@ -80,6 +79,9 @@ def train_many(
                     f"The weights or biases of networks[{number}] hold NaN or infinity"
                 )
             function = partial(net._lock.delegate, callback) if callable(callback) else callback
+            takes_turns = isinstance(own, LevenbergMarquardt)
+            most = threads if takes_turns else threads_each
+            options = batch_size, epochs, target_error, shuffle, most, l2, dropout, clip
             stopping = held[number], patience, function
             starts.append(net._prepare(data[number], own, *options, precision, *stopping))
         runs = [start() for start in starts]
@@ -158,6 +160,9 @@ def _train(runs: list[NetworkRun], threads: int, progress: bool) -> None:
             raise KeyboardInterrupt
 
     for alike in by_key.values():
+        if isinstance(alike[0].job.trainer.optimizer, LevenbergMarquardt):
+            tasks += [partial(_train_alone, run, check) for run in alike]
+            continue
         size = cpu.group_size(alike[0].job, len(alike), threads)
         if size == 1:
             tasks += [partial(_train_alone, run, check) for run in alike]

@@ -8,13 +8,19 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from deltaprop.cpu import Examples, Predictor, Trainer, TrainingJob, TrainingOptions
+from deltaprop.cpu import Examples, Predictor, Stepper, Trainer, TrainingJob, TrainingOptions
 from deltaprop.documents import Document
 from deltaprop.documents.pickles import Storable
 from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.graph.model import Model
 from deltaprop.network import building, checks, diagram
-from deltaprop.network.callbacks import Callback, Function, Validation
+from deltaprop.network.callbacks import (
+    Callback,
+    DivergenceError,
+    Function,
+    Validation,
+    scheduled_rates,
+)
 from deltaprop.network.description import Description
 from deltaprop.network.document import pack_network, unpack_network
 from deltaprop.network.history import History
@@ -24,7 +30,7 @@ from deltaprop.network.training import NetworkRun
 from deltaprop.network.views import LayerViews
 from deltaprop.rules.activations import Activation
 from deltaprop.rules.losses import Loss
-from deltaprop.rules.optimizers import SGD, Adam, Optimizer
+from deltaprop.rules.optimizers import SGD, Adam, LevenbergMarquardt, Optimizer
 from deltaprop.rules.rule import FRACTION, NOT_NEGATIVE, POSITIVE, whole_number
 from deltaprop.support import locking
 from deltaprop.support.arrays import DType, Numbers
@@ -87,6 +93,7 @@ class Network(Storable):
     def _hold(self, model: Model, seed: int, trainer: Trainer | None = None) -> None:
         self._model, self._seed, self._trainer = model, seed, trainer
         self._predictor = Predictor(model)
+        self._stepper: Stepper | None = None
 
     @property
     def model(self) -> Model:
@@ -126,7 +133,7 @@ class Network(Storable):
         self._hold(*unpack_network(document["network"], unpacker, ""))
 
     def _other_attributes(self, document: Document) -> dict[str, Any]:
-        own = "_model", "_seed", "_trainer", "_predictor"
+        own = "_model", "_seed", "_trainer", "_predictor", "_stepper"
         return {name: value for name, value in vars(self).items() if name not in own}
 
     def __repr__(self) -> str:
@@ -208,9 +215,9 @@ class Network(Storable):
         Args:
             X: Inputs, (examples, inputs): an array, or a SciPy sparse matrix.
             T: Targets, (examples, outputs). After softmax, integer labels will do.
-            optimizer: `SGD`, `Adam` (the default) or `RProp`.
+            optimizer: `SGD`, `Adam` (the default), `RProp` or `LevenbergMarquardt`.
             batch_size: Examples in a step, or "full". By default 1 for SGD, 32 for Adam, and all
-                for RProp.
+                for the others.
             epochs: The most passes over the examples.
             target_error: Stop once the mean error is below this.
             shuffle: Visit the examples in a new order each epoch.
@@ -262,8 +269,7 @@ class Network(Storable):
     ) -> Callable[[], NetworkRun]:
         """Check the options. Nothing changes until the result is called."""
         model, chosen = self.model, Adam() if optimizer is None else optimizer
-        if not isinstance(chosen, Optimizer):
-            raise TypeError(f"optimizer must be SGD(...), Adam(...) or RProp(...), not {chosen!r}")
+        checks.check_optimizer(chosen)
         batch = chosen.customary_batch if batch_size is None else batch_size
         rates = building.per_layer("dropout", dropout, len(model.sizes) - 2)
         options = TrainingOptions(
@@ -276,6 +282,10 @@ class Network(Storable):
             threads=threads,
             bfloat16=checks.wants_bfloat16(precision, model.dtype),
         )
+        if isinstance(chosen, LevenbergMarquardt):
+            from deltaprop.network import levenberg_marquardt
+
+            levenberg_marquardt.check(model, chosen, options, examples.size())
         target = -math.inf
         if target_error is not None:
             target = NOT_NEGATIVE.check("target_error", target_error)
@@ -291,14 +301,53 @@ class Network(Storable):
             callbacks.append(Function(model, function))
 
         def start() -> NetworkRun:
-            if self._trainer is None or self._trainer.optimizer != chosen:
-                self._trainer = Trainer(model, chosen)
-            self._trainer.optimizer = chosen  # a loaded one only names a user's schedule
+            self._trainer = self._trainer_for(chosen)
             return NetworkRun(
                 TrainingJob(self._trainer, examples, options), epochs, callbacks, target
             )
 
         return start
+
+    def _trainer_for(self, optimizer: Optimizer) -> Trainer:
+        """The last one, if this optimizer is equal to its own."""
+        if self._trainer is None or self._trainer.optimizer != optimizer:
+            return Trainer(self._model, optimizer)
+        self._trainer.optimizer = optimizer  # a loaded one only names a user's schedule
+        return self._trainer
+
+    @trains
+    def update(self, X: ArrayLike, gradients: ArrayLike, optimizer: Optimizer) -> None:
+        """Take one step down an error of your own, given its derivatives by the outputs.
+
+        `gradients` are ∂E/∂y for each row of X, shaped like `predict(X)`. The step follows their
+        mean. With an optimizer equal to the last one it carries on, and a schedule counts each call
+        as an epoch. If the weights would not stay finite, it raises and changes nothing.
+
+        >>> from deltaprop import SGD
+        >>> net, x = Network([1, 1], output="linear", bias=False), [[1.0]]
+        >>> net.update(x, net.predict(x) - 3, SGD(rate=1))  # E = ½ (y − 3)²
+        >>> net.predict(x).round(3)
+        array([[3.]], dtype=float32)
+        """
+        model, stepper = self.model if self._model.masks else self._model, self._stepper
+        inputs = checks.as_inputs(model, X)
+        given = checks.as_gradients(model, gradients, inputs.shape[0])
+        if not (
+            stepper and stepper.trainer is self._trainer and self._trainer.optimizer is optimizer
+        ):
+            checks.check_optimizer(optimizer)
+            trainer = self._trainer_for(optimizer)
+            stepper = stepper if stepper and stepper.trainer is trainer else Stepper(trainer)
+        trainer = stepper.trainer
+        rate = scheduled_rates(trainer, 1)[0] if optimizer.schedule else optimizer.rate
+        if not stepper.step(inputs, given, rate):
+            checks.require_finite(inputs, model.dtype, "X")
+            checks.require_finite(given, model.dtype, "gradients")
+            raise DivergenceError(
+                "This step would leave weights that are not finite, so it was not taken. Lower the "
+                "rate, or scale the gradients."
+            )
+        self._stepper, self._trainer = stepper, trainer
 
     def predict(
         self, X: ArrayLike, threads: int | None = None, precision: Precision = None
@@ -313,6 +362,26 @@ class Network(Storable):
             checks.require_finite(inputs, model.dtype, "X")
         assert results is not None
         return results
+
+    def hidden_activations(
+        self, X: ArrayLike, threads: int | None = None, precision: Precision = None
+    ) -> list[Numbers]:
+        """For each hidden layer, its outputs, of shape (examples, units)."""
+        inputs = checks.as_inputs(self.model, X)
+        bfloat16 = checks.wants_bfloat16(precision, self.dtype)
+        results = self._predictor.hidden_outputs(inputs, checks.check_threads(threads), bfloat16)
+        if results is None:
+            checks.require_finite(inputs, self.dtype, "X")
+        assert results is not None
+        return results
+
+    def jacobian(self, X: ArrayLike, threads: int | None = None) -> Numbers:
+        """Each output's derivative by each input, of shape (examples, outputs, inputs)."""
+        if self._model.embedded:
+            raise ValueError("This network has embeddings, whose inputs have no derivatives.")
+        inputs = checks.as_inputs(self.model, X)
+        checks.require_finite(inputs, self.dtype, "X")
+        return self._predictor.jacobian(inputs, checks.check_threads(threads))
 
     def bfloat16_layers(self, batch_size: int) -> list[bool]:
         """For each layer of weights, whether `precision="bfloat16"` applies to it on this CPU."""

@@ -37,7 +37,7 @@ class Step(StepNumbers):
 
 def take_step(predictor: Predictor, example: Examples, rate: float) -> Step:
     model = predictor.model
-    error, gradients, _, units = predictor.derivatives(example, 1)
+    error, gradients, *_, units = predictor.derivatives(example, 1)
     sums, activations, deltas = (
         [units[buffer(layer)] for layer in range(1, len(model.sizes))]
         for buffer in (passes.sums, passes.outputs, passes.deltas)

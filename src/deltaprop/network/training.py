@@ -13,6 +13,7 @@ from deltaprop.network.callbacks import (
     scheduled_rates,
 )
 from deltaprop.network.history import History
+from deltaprop.rules.optimizers import LevenbergMarquardt
 from deltaprop.support.arrays import Numbers
 
 
@@ -54,6 +55,12 @@ class NetworkRun:
         self.epochs, self.target_error, self.history = epochs, target_error, History()
         self.guard = DivergenceGuard(trainer, examples, runaway)
         self._callbacks = [self.guard, *callbacks]
+        self._iterations = None
+        if isinstance(trainer.optimizer, LevenbergMarquardt):
+            from deltaprop.network.levenberg_marquardt import Iterations  # SciPy is slow to import
+
+            self._iterations = Iterations(job)
+            self._callbacks.insert(0, self._iterations)
         if target_error > -math.inf:
             measure = partial(Predictor(trainer.model).error, examples, options.threads)
             self._callbacks.append(TargetError(target_error, measure))
@@ -64,7 +71,8 @@ class NetworkRun:
         rates: Callable[[Trainer, int], Numbers] = scheduled_rates,
     ) -> History:
         """`report` hears how many epochs are done, at each time slice."""
-        epochs, errors = Epochs(self.job), self.history.errors
+        epochs = self._iterations or Epochs(self.job)
+        errors = self.history.errors
 
         def after_slice(further: float = 0) -> None:
             report(len(errors) + further)

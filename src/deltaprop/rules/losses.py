@@ -183,6 +183,18 @@ class Tweedie(Loss, name="tweedie"):
         return np.exp((1 - self.power) * np.maximum(unit.z, -20.0))
 
 
+@final
+@dataclass(frozen=True)
+class GivenGradient(Loss):
+    """For `Network.update`, whose "targets" are ∂E/∂y of an E that only the user knows."""
+
+    def error(self, t: Real, unit: Unit) -> Real:
+        return 0 * t
+
+    def delta(self, t: Real, unit: Unit) -> Real:
+        return -t * unit.slope
+
+
 def as_loss(choice: object, output: Activation) -> Loss:
     """The loss that a user chose, or the usual one for this output activation."""
     if choice is None:

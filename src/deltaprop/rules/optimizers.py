@@ -1,8 +1,9 @@
 """Optimizers: how one weight changes, given its descent −∂E/∂w = δ·y."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, final
+from typing import ClassVar, Literal, NoReturn, final
 
 import numpy as np
 
@@ -171,3 +172,50 @@ class RProp(Optimizer):
         size = np.minimum(np.maximum(size, self.smallest), self.largest)
         direction = np.where(agreement < 0, 0.0, np.sign(descent))
         return direction * size, (direction, size)
+
+
+@final
+@dataclass(frozen=True)
+class LevenbergMarquardt(Optimizer):
+    """Δw = (JᵀJ + μ)⁻¹ · Jᵀ(t − y), where J = ∂y/∂w: for the squared error, and small networks.
+
+    The damping μ starts at `damping`. It grows until a step lowers the error, and then follows how
+    well that fall was foreseen (Nielsen). With `bayesian`, MacKay's evidence sets an L2 penalty.
+    With `geodesic`, a second term bends the step along a curved valley (Transtrum and Sethna).
+    """
+
+    damping: float = 0.01
+    bayesian: bool = False
+    geodesic: bool = True
+    rate: float = field(default=1.0, init=False, repr=False)
+    schedule: None = field(default=None, init=False, repr=False)
+
+    customary_batch = "full"
+
+    def __post_init__(self) -> None:
+        self._require(damping=POSITIVE)
+        object.__setattr__(self, "bayesian", bool(self.bayesian))
+        object.__setattr__(self, "geodesic", bool(self.geodesic))
+
+    @property
+    def state_size(self) -> int:
+        return 0
+
+    def change(self, descent: Real, state: Reals, constants: Reals) -> NoReturn:
+        raise ValueError(
+            "Levenberg–Marquardt changes all weights together, by all examples. For a step by one "
+            "gradient, use SGD, Adam or RProp."
+        )
+
+    def eased(self, damping: float, gain_ratio: float) -> float:
+        """The next damping, after a step that gained this share of what was expected."""
+        return max(damping * max(1 / 3, 1 - (2 * min(gain_ratio, 1) - 1) ** 3), 1e-300)
+
+    def penalty(self, l2: float, gamma: float, spare: float, error: float, squares: float) -> float:
+        """The next l2 = α / (β·N), where α = γ / Σw² and β = `spare` / Σ(t − y)².
+
+        γ counts the penalised weights that the data determine, and `spare` the targets beyond all
+        such parameters. It at most doubles: the first weights' large error is not yet noise.
+        """
+        wanted = 2 * error * gamma / (spare * squares) if min(spare, squares) > 0 else math.inf
+        return min(wanted, 2 * l2)

@@ -56,7 +56,7 @@ def zeros(size: int, dtype: DType) -> Numbers:
     return spacious[start : start + size]
 
 
-def require_memory(size: int, purpose: str) -> None:
+def require_memory(size: int, purpose: str, advice: str = "Use fewer or narrower layers.") -> None:
     """Refuse now what the system would otherwise grant, and later kill the process for using."""
     if size < 2**26:
         return
@@ -69,5 +69,5 @@ def require_memory(size: int, purpose: str) -> None:
     if size > free:
         raise MemoryError(
             f"{purpose} would take {size / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is "
-            "free. Use fewer or narrower layers."
+            f"free. {advice}"
         )

@@ -72,7 +72,9 @@ class Encoder:
     named: bool
 
     @classmethod
-    def learn(cls, parser: Parser, columns: Schema, weights: Numbers | None) -> "Encoder":
+    def learn(
+        cls, parser: Parser, columns: Schema, weights: Numbers | None, embed_numbers: bool = True
+    ) -> "Encoder":
         table = parser.table
         categorical = [name for name, column in columns.items() if column.kind == "category"]
         vocabularies = {name: Vocabulary.learn(parser.cells(name)) for name in categorical}
@@ -87,7 +89,7 @@ class Encoder:
             values = parser.read(name, columns[name])[0]
             found: list[Input] = []
             for feature, numbers in (features := _features(columns[name], values)).items():
-                embedded = numeric <= MOST_EMBEDDED or bool(feature)
+                embedded = embed_numbers and (numeric <= MOST_EMBEDDED or bool(feature))
                 found += _Distribution(numbers, weights, rows).inputs(name, feature, embedded)
             if np.isnan(values).any():
                 found.append(Input(name, next(iter(features)), IS_MISSING))

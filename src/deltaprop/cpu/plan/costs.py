@@ -63,7 +63,7 @@ def cheapest_across(model: Model, task: Task, rows: int, lowest: int) -> int:
     themselves. Across examples, the last vector of those is, and some buffers must be transposed.
     """
     lanes, depth = host.lanes(model.dtype), task.depth(model)
-    if task.goal == "jacobian" or rows < lanes // 2:
+    if task.goes_backward_for_each_output() or rows < lanes // 2:
         return NO_LAYER
     backward, filled = task.goes_backward(), rows / round_up(rows, lanes)
     transposing = TRANSPOSING_COST / filled

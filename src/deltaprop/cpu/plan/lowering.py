@@ -60,7 +60,7 @@ def _load(load: op.Load, part: Partition) -> Calls:
     if index_dtype:
         yield rows.gather_sparse(examples, dtype, index_dtype, some.start, some.stop, sparse)
         return
-    tally = part.tally if part.task.goal in ("scan", "predict") else None  # or it has been checked
+    tally = part.tally if part.task.scans() else None  # or it has been checked
     yield rows.gather(examples, dtype, strided, some.start, dense[:, :plain], tally)
     if load.embeddings:
         keys = part[load.inputs][:, : len(part.model.embedded)]
@@ -233,5 +233,5 @@ def _store(store: op.Store, part: Partition) -> Calls:
     yield from part.transpose(store.values)
     values = part.in_layout(store.values, across=False)[:, some]
     yield rows.scatter(examples, store.column + some.start, values)
-    if part.task.goal == "jacobian" and Strategy.UNITS in part.strategies:
+    if part.task.goes_backward_for_each_output() and Strategy.UNITS in part.strategies:
         yield BARRIER  # before the next backward pass

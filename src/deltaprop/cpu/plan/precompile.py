@@ -24,7 +24,7 @@ CASES = (128, Strategy.EXAMPLES), (128, Strategy.UNITS), (2, Strategy.UNITS), (1
 def precompile(model: Model, task: Task) -> None:
     """Plan the task on a stand-in network, in each case that has kernels of its own."""
     hidden = [WIDTH] * (len(model.activations) - 1)
-    outputs = 2 if task.goal == "jacobian" else WIDTH
+    outputs = 2 if task.goes_backward_for_each_output() else WIDTH
     sizes = (WIDTH + model.sizes[0] - model.plain_inputs(), *hidden, outputs)
     model = model._replace(
         sizes=sizes,
@@ -37,7 +37,7 @@ def precompile(model: Model, task: Task) -> None:
     for inputs in formats:
         for batch, strategy in CASES:
             _plan(model, task._replace(inputs=inputs, batch=batch), strategy)
-    if task.goal != "jacobian" and Custom not in map(type, model.activations):
+    if not task.goes_backward_for_each_output() and Custom not in map(type, model.activations):
         for batch in (128, 256):  # of one micro-batch, and of two
             _plan(model, task._replace(inputs=dense, batch=batch), Strategy.EXAMPLES, across=1)
     if model.masks and task._replace(batch=1).steps_by_example():

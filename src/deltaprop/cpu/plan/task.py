@@ -8,7 +8,9 @@ from deltaprop.graph.operations import Operation
 from deltaprop.rules.optimizers import Optimizer
 from deltaprop.support.arrays import DType
 
-type Goal = Literal["scan", "predict", "evaluate", "jacobian", "gradients", "train"]
+type Goal = Literal[
+    "scan", "predict", "hidden", "evaluate", "jacobian", "sensitivities", "gradients", "train"
+]
 
 
 class InputFormat(NamedTuple):
@@ -39,6 +41,10 @@ class Task(NamedTuple):
                 return [*passes.forward(model, 0)]
             case "predict":
                 return [*passes.prediction(model, self.layer)]
+            case "hidden":
+                return [*passes.hidden_outputs(model)]
+            case "sensitivities":
+                return [*passes.sensitivities(model)]
             case "evaluate":
                 return [*passes.evaluation(model)]
             case "jacobian":
@@ -52,10 +58,17 @@ class Task(NamedTuple):
 
     def depth(self, model: Model) -> int:
         """The last layer that the forward pass must reach."""
-        return self.layer if self.goal in ("scan", "predict") else len(model.sizes) - 1
+        return self.layer if self.scans() else len(model.sizes) - 1
 
     def steps_by_example(self) -> bool:
         return self.goal == "train" and self.batch == 1 and not self.clip
 
+    def scans(self) -> bool:
+        """Whether it only goes forward, and so checks its own inputs."""
+        return self.goal in ("scan", "predict", "hidden")
+
     def goes_backward(self) -> bool:
-        return self.goal in ("jacobian", "gradients", "train")
+        return self.goal in ("gradients", "train") or self.goes_backward_for_each_output()
+
+    def goes_backward_for_each_output(self) -> bool:
+        return self.goal in ("jacobian", "sensitivities")

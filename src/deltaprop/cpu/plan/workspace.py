@@ -61,7 +61,7 @@ class Workspace:
                     arrays[slopes] = self._units(slopes)
             case op.OutputError() | op.OutputDerivative() | op.Backward():
                 slopes, deltas = operation.slopes, operation.deltas
-                if slopes and task.goal != "jacobian":
+                if slopes and not task.goes_backward_for_each_output():
                     arrays[deltas] = arrays[slopes]
                 elif deltas not in arrays:
                     arrays[deltas] = self._units(deltas)

@@ -27,13 +27,15 @@ CLAIMING_SPINS = 30_000  # about a partition's time: yielding gives up a whole t
 def drive(address: Value, inputs: Symbol, results: Symbol) -> Symbol:
     """Carry on with the context's job until it, or this slice of it, is done.
 
-    Given the `id`s of two arrays, first start a job that predicts one from the other, and return
-    whether the inputs were all finite. Python would take longer over that than a small network.
+    Given the `id`s of two arrays, first start a job of one batch on them, and return whether the
+    inputs were all finite. The second takes the results, or holds the targets. Python would take
+    longer over that than a small network.
     """
     context, finite = Context(address, changing=True), Variable(0)
     with when(inputs != 0):
         context.inputs, context.input_stride, context.examples = _rows_of(inputs)
         context.results, context.result_stride, context.batch_size = _rows_of(results)
+        context.targets, context.target_stride = context.results, context.result_stride
         context.epoch, context.epochs, context.micro_batches = 0, 1, context.examples
     with intrinsics.denormals_flushed(), block() as give_up:
         for _ in repeat(lambda: (context.micro_batches > 0) & (context.epoch < context.epochs)):

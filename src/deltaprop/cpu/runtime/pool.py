@@ -37,7 +37,7 @@ class ThreadPool:
         self._signals = zeros(ALARM // 8 + 1, np.dtype(np.int64))
         start = ctypes.c_void_p(address(self._contexts))
         self.drive = partial(_driver(), start, None, None)
-        self.predict = partial(_driver(ctypes.py_object), start)  # of inputs and results
+        self.run_once = partial(_driver(ctypes.py_object), start)  # on two arrays
         self._fields = [ContextFields.from_buffer(context.data) for context in self._contexts]
         self.context = self._fields[0]  # the calling thread's
         self.context.signals = address(self._signals)

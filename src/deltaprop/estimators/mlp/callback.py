@@ -41,7 +41,7 @@ class EpochRules(Callback):
     best: Snapshot | None = None
 
     def rates(self, trainer: Trainer, epochs: int) -> Numbers:
-        if self.random is not None and self.mlp.shuffle:
+        if self.random is not None and self.mlp.shuffle and self.mlp.solver != "lm":
             self.random.shuffle(self.order)
         return np.array([self.solver.rate])
 
@@ -55,7 +55,9 @@ class EpochRules(Callback):
             print(f"Iteration {mlp.n_iter_}, loss = {mlp.loss_:.8f}")
         plateau = self._validate(self.validator) if self.validator else None
         if not (plateau and mlp.early_stopping):
-            plateau = Plateau(mlp.tol, mlp.best_loss_, mlp._stale_epochs)
+            # Levenberg–Marquardt is for errors far below any fixed tolerance.
+            tolerance = mlp.tol * (mlp.loss_ if mlp.solver == "lm" else 1)
+            plateau = Plateau(tolerance, mlp.best_loss_, mlp._stale_epochs)
             plateau.add(mlp.loss_)
             mlp.best_loss_ = plateau.lowest
         mlp._stale_epochs = plateau.length

@@ -20,7 +20,7 @@ from deltaprop.graph.model import Model
 from deltaprop.network import Network, building, checks
 from deltaprop.network.description import Description
 from deltaprop.rules.losses import Loss
-from deltaprop.support.arrays import Numbers
+from deltaprop.support.arrays import Numbers, all_finite
 
 
 class Lent:
@@ -71,10 +71,11 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
         mlp = self._pinned()
         network = mlp.network_
         inputs = mlp._inputs(network.model, X)
-        return [
-            mlp._outputs(network.predictor, inputs, layer)
-            for layer in range(1, len(network.sizes) - 1)
-        ]
+        if isinstance(inputs, np.ndarray) and not all_finite(inputs):
+            check_array(inputs, input_name="X", estimator=self)  # for scikit-learn's own message
+        rounds = self.precision == "bfloat16" and network.dtype == np.float32
+        layers = network.hidden_activations(inputs, self._threads(), "bfloat16" if rounds else None)
+        return [mlp._widened(outputs, inputs) for outputs in layers]
 
     def input_gradients(self, X: ArrayLike) -> Numbers:
         """How each output unit changes with each input, of shape (samples, outputs, features).
@@ -84,9 +85,7 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
         """
         mlp = self._pinned()
         network = mlp.network_
-        inputs = mlp._inputs(network.model, X)
-        checks.require_finite(inputs, network.dtype, "X")
-        gradients = network.predictor.jacobian(inputs, self._threads())
+        gradients = network.jacobian(mlp._inputs(network.model, X), self._threads())
         return gradients[:, 0] if network.sizes[-1] == 1 else gradients
 
     def __describe__(self) -> Description:
@@ -176,9 +175,11 @@ class FittedMLP(Storable, BaseEstimator):  # type: ignore[misc]
             check_array(inputs, input_name="X", estimator=self)  # for scikit-learn's own message
             checks.require_finite(inputs, predictor.model.dtype, "X")
         assert outputs is not None
-        if self.dtype is None and inputs.dtype.itemsize > outputs.itemsize:
-            return outputs.astype(inputs.dtype)
-        return outputs
+        return outputs if inputs.dtype is outputs.dtype else self._widened(outputs, inputs)
+
+    def _widened(self, outputs: Numbers, inputs: Any) -> Numbers:
+        wider = self.dtype is None and inputs.dtype.itemsize > outputs.itemsize
+        return outputs.astype(inputs.dtype) if wider else outputs
 
     def _forward(self, X: Any) -> Numbers:
         mlp = self if type(X) is np.ndarray else self._pinned()  # a frame's names are checked too

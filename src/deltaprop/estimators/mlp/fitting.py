@@ -98,9 +98,10 @@ class BaseMLP(FittedMLP, ABC):
         return tags
 
     def _is_stochastic(self) -> bool:
-        if self.solver == "lbfgs":
+        if self.solver in ("lbfgs", "lm"):
             raise AttributeError(
-                "partial_fit is only available for stochastic optimizers. lbfgs is not stochastic."
+                "partial_fit is only available for stochastic optimizers. "
+                f"{self.solver} is not stochastic."
             )
         return True
 
@@ -248,7 +249,7 @@ class BaseMLP(FittedMLP, ABC):
     def _options(self, count: int, hidden_layers: int, random: Any) -> TrainingOptions:
         batch = self.batch_size
         if batch == "auto":
-            batch = count if self.solver == "rprop" else 200
+            batch = count if self.solver in ("rprop", "lm") else 200
         elif batch > count:
             message = "Got `batch_size` less than 1 or larger than sample size."
             warn(f"{message} It is going to be clipped")

@@ -34,7 +34,7 @@ def fit_lbfgs(estimator: Any, network: Network, examples: Examples, threads: int
 
     def loss_and_gradient(packed: Numbers) -> tuple[float, Numbers]:
         unpack(packed)
-        error, by_weight, by_bias, _ = network.predictor.derivatives(examples, threads)
+        error, by_weight, by_bias, *_ = network.predictor.derivatives(examples, threads)
         gradient = pack(by_weight + by_bias)
         weights = packed[:weight_count]
         gradient[:weight_count] += l2 * weights

@@ -24,6 +24,8 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
     Parameters
     ----------
     loss : {"squared_error", "poisson", "absolute_error", "huber", "quantile"}
+    solver : also "lm"
+        Levenberg–Marquardt, for small networks and high precision. `tol` is a share of the loss.
     quantile : float, default=0.5
         The quantile to predict, with `loss="quantile"`.
     huber_delta : float, default=1.0

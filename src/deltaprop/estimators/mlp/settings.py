@@ -9,7 +9,7 @@ import numpy as np
 
 from deltaprop.network.building import per_layer
 from deltaprop.rules import activations, losses
-from deltaprop.rules.optimizers import SGD, Adam, Optimizer, RProp
+from deltaprop.rules.optimizers import SGD, Adam, LevenbergMarquardt, Optimizer, RProp
 
 ALIASES = {"identity": "linear", "logistic": "sigmoid", "exp": "exponential"}
 HIDDEN_NAMES = sorted({*activations.NAMES, "identity", "logistic"} - {"softmax"})
@@ -59,7 +59,7 @@ ALLOWED = {
     "hidden_layer_sizes": COUNT
     | Allowed("an array-like", lambda x: np.iterable(x) and not np.isscalar(x)),
     "activation": _or_list(_among(*HIDDEN_NAMES) | _kind("an activation", activations.Activation)),
-    "solver": _among("lbfgs", "sgd", "adam", "rprop"),
+    "solver": _among("lbfgs", "sgd", "adam", "rprop", "lm"),
     "alpha": NOT_NEGATIVE,
     "batch_size": _among("auto") | COUNT,
     "learning_rate": _among("constant", "invscaling", "adaptive"),
@@ -112,6 +112,10 @@ def check(estimator: Any) -> None:
         raise ValueError(f"precision={estimator.precision!r} needs dtype to be float32 or None.")
     if estimator.solver == "lbfgs" and np.any(estimator.dropout):
         raise ValueError("dropout needs a stochastic solver: 'lbfgs' cannot follow a noisy loss.")
+    if estimator.solver == "lm" and estimator.loss != "squared_error":
+        raise ValueError(
+            "solver='lm' is for MLPRegressor with loss='squared_error'. Use 'lbfgs' or 'adam'."
+        )
 
 
 def dtype(estimator: Any, usual: Any) -> np.dtype[Any]:
@@ -152,4 +156,4 @@ def optimizer(estimator: Any) -> Optimizer:
     if estimator.solver == "adam":
         betas = float(estimator.beta_1), float(estimator.beta_2)
         return Adam(rate, *betas, float(estimator.epsilon), raw_epsilon=True)
-    return RProp(rate)
+    return LevenbergMarquardt() if estimator.solver == "lm" else RProp(rate)

@@ -16,7 +16,7 @@ from deltaprop.support.warning import warn
 from deltaprop.tabular.ensemble import regression
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.model import TableModel
-from deltaprop.tabular.ensemble.parts import InMemory, Part, Parts, distinct_rows, subset
+from deltaprop.tabular.ensemble.parts import InMemory, Part, Parts, distinct_rows
 from deltaprop.tabular.ensemble.recipe import LARGEST_FOLD, fold_share, member_count, plan
 from deltaprop.tabular.ensemble.run import Run
 from deltaprop.tabular.ensemble.spill import Records, Spill
@@ -114,7 +114,7 @@ class Fit:
         holds_back = not settings.textbook() and validation is None
         if not (source or settings.textbook()) and (few := distinct_rows(examples)):
             holds_back &= len(rows.y) <= 3 * len(few[0])  # or else they are learned by heart
-            rows, examples = rows.take(few[0]), subset(examples, few[0])._replace(weights=few[1])
+            rows, examples = rows.take(few[0]), examples.subset(few[0])._replace(weights=few[1])
 
         count, folds = member_count(settings), Folds(np.full(len(rows.y), NO_FOLD))
         if holds_back and len(rows.y) >= FEWEST_ROWS:
@@ -160,7 +160,7 @@ def _members_folds(
     filled = np.unique(marks[marks != NO_FOLD]).tolist() or [None]
     folds = [filled[rank % len(filled)] for rank in range(count)]
     held = [np.flatnonzero(marks == fold) for fold in folds if fold is not None]
-    return folds, [subset(examples, rows[some_rows(len(rows), LARGEST_FOLD)]) for rows in held]
+    return folds, [examples.subset(rows[some_rows(len(rows), LARGEST_FOLD)]) for rows in held]
 
 
 def _start_from(earlier: TableModel, members: list[Member]) -> None:
@@ -174,7 +174,7 @@ def _start_from(earlier: TableModel, members: list[Member]) -> None:
 
 def _totals(model: TableModel, part: Part) -> Numbers:
     """Of a part's weights, its answers and its standardised targets."""
-    inputs, targets, weights, _ = subset(part.examples, slice(None))
+    inputs, targets, weights, _ = part.examples.subset(slice(None))
     weights = np.ones(len(inputs)) if weights is None else weights
     answered, wanted = weights @ model.answers(inputs), weights @ np.asarray(targets)
     return np.hstack([weights.sum(), answered, wanted])

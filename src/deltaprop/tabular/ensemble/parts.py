@@ -80,15 +80,10 @@ def train_each(members: Sequence[Member], part: Part, passes: int, threads: int)
         list((map if min(threads, len(members)) == 1 else pool.map)(train, members))
 
 
-def subset(examples: Examples, rows: Numbers | slice) -> Examples:
-    rows = rows if examples.rows is None else examples.rows[rows]
-    return Examples(*(None if part is None else part[rows] for part in examples[:3]))
-
-
 def distinct_rows(examples: Examples) -> tuple[Numbers, Numbers] | None:
     """If there are few: each one's first row, in a fixed order, and its total weight."""
     for count in (2 * FEW_ROWS, PART_ROWS, None):  # most tables are ruled out by their first rows
-        some = subset(examples, slice(count))
+        some = examples.subset(slice(count))
         assert some.targets is not None
         cells = np.column_stack([some.inputs, some.targets.astype(np.float32)])
         whole_rows = cells.view(f"V{cells[0].nbytes}").ravel()

@@ -10,7 +10,7 @@ from deltaprop.graph.embedding import WIDTH, Grid, Grids
 from deltaprop.graph.model import Model
 from deltaprop.network import building
 from deltaprop.rules.losses import CrossEntropy, Loss
-from deltaprop.rules.optimizers import SGD, Adam, Optimizer, RProp
+from deltaprop.rules.optimizers import SGD, Adam, LevenbergMarquardt, Optimizer, RProp
 from deltaprop.tabular.encoder import Encoder, Input
 from deltaprop.tabular.ensemble.settings import Settings
 
@@ -20,6 +20,7 @@ LARGEST_FOLD = 4_000
 USUAL_STEPS, FEWEST_STEPS = 3_600, 400
 RATE, BETA2 = 0.008, 0.99
 SGD_RATE, RPROP_STRIDE = 0.005, 0.02  # their own defaults suit small networks, and run away here
+LM_UNITS, LM_EPOCHS = 16, 300
 CLASS_DECAY, VALUE_DECAY = 0.25, 0.05
 SMOOTHING = 0.1
 AVERAGING = 0.35  # the weights are averaged over about this share of the run so far
@@ -65,7 +66,8 @@ def plan(
     """With an optimizer named, the recipe is the textbook's: one network, and no refinements."""
     effort = _share_of(settings.effort)
     embedded = tuple(_grids(each, encoder) for each in encoder.inputs if each.cells)
-    hidden = settings.hidden(max(16 * round(UNITS / 16 * math.sqrt(effort)), 16))
+    units = max(16 * round(UNITS / 16 * math.sqrt(effort)), 16)
+    hidden = settings.hidden(LM_UNITS if settings.optimizer == "lm" else units)
     sizes = (len(encoder.inputs) + (WIDTH - 1) * len(embedded), *hidden, outputs)
     batch = 32 if rows < 1200 else 64 if rows < 2400 else 128 if rows < 100_000 else 256
     epochs = _epochs(effort, sizes, rows, batch)
@@ -73,6 +75,7 @@ def plan(
     if textbook := settings.textbook():
         optimizer = _textbook_optimizer(settings, sizes)
         batch = rows if optimizer.customary_batch == "full" else optimizer.customary_batch
+        epochs = round(LM_EPOCHS * settings.effort) + 1 if textbook == "lm" else epochs
         embedded = tuple(map(_without_gain, embedded))
     elif validated and outputs > 1:  # only calibration can undo it
         loss = CrossEntropy(smoothing=SMOOTHING)
@@ -115,6 +118,8 @@ def _textbook_optimizer(settings: Settings, sizes: tuple[int, ...]) -> Optimizer
     rate, momentum = settings.rate, settings.momentum or 0
     if settings.optimizer == "adam":
         return Adam(rate) if rate else Adam()
+    if settings.optimizer == "lm":  # no rows are held back, so the evidence must curb it
+        return LevenbergMarquardt(bayesian=True)
     if settings.optimizer == "rprop":
         return RProp(rate or RPROP_STRIDE / 2, largest=max(rate or 0, RPROP_STRIDE))
     return SGD(rate or SGD_RATE * (1 - momentum) * min(UNITS / sizes[0], 1), momentum)

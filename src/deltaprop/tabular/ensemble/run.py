@@ -16,7 +16,7 @@ from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.ensemble.calibration import calibrate
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.model import Curves
-from deltaprop.tabular.ensemble.parts import PART_ROWS, Parts, subset
+from deltaprop.tabular.ensemble.parts import PART_ROWS, Parts
 from deltaprop.tabular.ensemble.recipe import Recipe
 from deltaprop.tabular.ensemble.regression import mean_loss
 
@@ -44,7 +44,7 @@ class Run:
         self._passes = [1] * math.ceil(recipe.epochs * self.turns_in_an_epoch / turns_in_a_round)
         if self.turns_in_an_epoch == 1:
             self._passes = _growing_rounds(recipe.epochs, max(PART_ROWS // parts.rows, 1))
-        self._known = subset(parts[0].without(members[0].fold), slice(COMPARED_ROWS))
+        self._known = parts[0].without(members[0].fold).subset(slice(COMPARED_ROWS))
         self._baseline = baseline
         self._predictors = [Predictor(member.average) for member in members]
 

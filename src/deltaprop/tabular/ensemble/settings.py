@@ -12,7 +12,7 @@ from deltaprop.tabular.ensemble.regression import as_regression_loss
 from deltaprop.tabular.hints import Hints
 from deltaprop.tabular.table import Table
 
-OPTIMIZERS = ("sgd", "adam", "rprop")
+OPTIMIZERS = ("sgd", "adam", "rprop", "lm")
 
 
 @dataclass(repr=False, eq=False)
@@ -56,6 +56,8 @@ class Settings(Parameters):
             raise ValueError(f"optimizer must be one of {names}, not {self.optimizer!r}")
         if self.momentum is not None and self.textbook() != "sgd":
             raise ValueError("momentum is for the optimizer 'sgd'")
+        if self.optimizer == "lm" and (self.rate or self.batch_size):
+            raise ValueError("The optimizer 'lm' takes no rate and no batch size.")
         for name in ("batch_size", "epochs"):
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name))

@@ -48,6 +48,8 @@ class Task(NamedTuple):
     def loss(self) -> Loss:
         settings = self.settings
         if self.classes is not None:
+            if settings.optimizer == "lm":
+                raise ValueError("The optimizer 'lm' is for numbers. For classes, use 'adam'.")
             if settings.loss is not None:
                 raise ValueError("A loss can be chosen only for a target that is a number.")
             return CrossEntropy()
@@ -66,5 +68,6 @@ class Task(NamedTuple):
             scale = regression.Scale.learn(rows, loss)
         if self.earlier:
             return replace(self.earlier, settings=settings, networks=[])
-        encoder = Encoder.learn(Parser(rows.table, settings.hints()), self.schema, rows.weights)
+        parser = Parser(rows.table, settings.hints())
+        encoder = Encoder.learn(parser, self.schema, rows.weights, settings.optimizer != "lm")
         return TableModel(settings, encoder, rows.target_name, self.classes, scale, self.target)
