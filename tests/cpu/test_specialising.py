@@ -5,12 +5,13 @@ import signal
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from test_oracle import HEADS, HIDDEN, OPTIMIZERS, make, plans, seeds
 
 import deltaprop as dp
 from deltaprop.cpu.codegen import cache, compiler, machine
+from deltaprop.cpu.plan.costs import Strategy
 from deltaprop.cpu.runtime import script
 
 
@@ -45,6 +46,14 @@ def in_each_tier(monkeypatch, work):
 
 
 @settings(max_examples=25)
+@example(
+    sizes=[3, 9],
+    outputs=3,
+    rules=(HIDDEN[2], HEADS[1], OPTIMIZERS[0]),
+    batch=3,
+    plan=(1, [Strategy.EXAMPLES], 3, 0),
+    seed=0,
+)
 @given(
     sizes=st.lists(st.integers(1, 20), min_size=1, max_size=2),
     outputs=st.integers(1, 5),

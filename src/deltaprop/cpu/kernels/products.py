@@ -120,17 +120,17 @@ def backward_few(
 
 
 def gradient_tiles(
-    examples: Span, inputs: Left, deltas: Array, results: list[Array]
+    examples: Span, inputs: Left, deltas: Array, rows: Symbol, results: list[Array]
 ) -> Iterator[Tile]:
     """−∂E/∂w_kj = Σ y_k · δ_j over the examples. Sparse inputs are listed by unit."""
     if isinstance(inputs, ByUnit):
         across = Dense(inputs.matrix, False, *examples, small=True, shift=examples.first)
-        return tiles(across, deltas, 0, results[0].shape[0], [])
+        return tiles(across, deltas, 0, rows, [])
     if isinstance(inputs, Pairs):
         paired = inputs.dense(True, np.maximum(examples.last - examples.first + 1, 0) >> 1)
-        return tiles(paired, deltas, 0, results[0].shape[0], results)
+        return tiles(paired, deltas, 0, rows, results)
     left = inputs if isinstance(inputs, Sparse) else Dense(inputs, True, *examples)
-    return tiles(left, deltas, 0, results[0].shape[0], results)
+    return tiles(left, deltas, 0, rows, results)
 
 
 @kernel
@@ -139,6 +139,6 @@ def add_gradient(
 ) -> None:
     """Add this micro-batch's descent to that of the batch so far."""
     continuing = context.position > context.batch_start
-    for tile in gradient_tiles(examples, inputs, deltas, [descent]):
+    for tile in gradient_tiles(examples, inputs, deltas, descent.shape[0], [descent]):
         for k, j, total in tile:
             descent[k, j] = total + np.where(continuing, descent[k, j], 0)

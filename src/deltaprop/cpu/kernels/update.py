@@ -44,8 +44,11 @@ def gradient_and_update(
     block: ParameterBlock,
 ) -> None:
     """Change weights as soon as their descent is in registers: for a batch of one micro-batch."""
+    rows = block.weights.shape[0]
+    if block.tally is not None:  # the penalty is summed by tiles, which each tier must cut alike
+        rows = Variable(rows).value
     with updating(context, block) as change:
-        for tile in gradient_tiles(examples, inputs, deltas, [block.weights, *block.state]):
+        for tile in gradient_tiles(examples, inputs, deltas, rows, [block.weights, *block.state]):
             change(tile)
 
 
