@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks import (
     accuracy,
     commands,
+    decisions,
     estimators,
     fitting,
     header,
@@ -40,6 +41,9 @@ PARTS = {
     "accuracy": accuracy.against_peers,
     "ingredients": accuracy.ingredients,
     "large-tables": accuracy.large_tables,
+    "intervals": decisions.intervals,
+    "one-row": decisions.one_row,
+    "contributions": decisions.contributions,
     "reading": commands.reading,
     "commands": commands.whole_commands,
     "methods": methods.run,

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
-from sklearn import compose, ensemble, metrics, neural_network, pipeline, preprocessing
+from sklearn import compose, metrics, neural_network, pipeline, preprocessing
 from sklearn.model_selection import train_test_split
 
 import deltaprop as dp
@@ -35,7 +35,8 @@ VALUES = {
     "airfoil": "sound_pressure",
 }
 CHANGES = {  # each gives a patch, or the estimator's parameters
-    "One network, not six": lambda: patch.object(recipe, "MEMBERS", 0),
+    "One network of a kind, not six": lambda: patch.object(recipe, "MEMBERS", 0),
+    "Only the first kind": lambda: patch.object(recipe, "MOST_MIXED_ROWS", 0),
     "No embeddings of numbers": lambda: patch.object(encoder, "MOST_EMBEDDED", 0),
     "Only their coarsest grid": lambda: patch.object(encoder, "MOST_KNOTS", 5),
     "All grids at one rate": lambda: patch.object(recipe, "SMOOTHNESS", 0),
@@ -60,7 +61,13 @@ def tidy(frame):
     frame = frame.drop(columns=["customerID", "instant", "dteday"], errors="ignore")
     numeric = frame.apply(pd.to_numeric, errors="coerce")
     numeric = numeric.loc[:, numeric.notna().mean() > 0.5]
-    words = frame.drop(columns=numeric.columns).fillna("missing").astype(object).astype("category")
+    words = (
+        frame.drop(columns=numeric.columns)
+        .fillna("missing")
+        .astype(str)
+        .astype(object)
+        .astype("category")
+    )
     return pd.concat([numeric.fillna(numeric.median()), words], axis=1)[frame.columns]
 
 
@@ -68,9 +75,21 @@ def ours(classify, **parameters):
     return (dp.TableClassifier if classify else dp.TableRegressor)(random_state=0, **parameters)
 
 
-def boosting(classify):
-    kind = "Classifier" if classify else "Regressor"
-    return getattr(ensemble, f"HistGradientBoosting{kind}")(random_state=0)
+def catboost(classify):
+    import catboost
+
+    class Kind(catboost.CatBoostClassifier if classify else catboost.CatBoostRegressor):
+        def fit(self, X, y):
+            return super().fit(X, y, cat_features=list(X.select_dtypes("category")))
+
+    return Kind(random_seed=0, verbose=0, allow_writing_files=False)
+
+
+def lightgbm(classify):
+    import lightgbm
+
+    kind = lightgbm.LGBMClassifier if classify else lightgbm.LGBMRegressor
+    return kind(random_state=0, verbose=-1)
 
 
 def plain_mlp(classify):
@@ -91,8 +110,8 @@ def measure(model, X, X_test, y, y_test):
     began = time.perf_counter()
     model.fit(X, y)
     figures = {"seconds": time.perf_counter() - began}
-    guesses = model.predict(X_test)
-    if not hasattr(model, "classes_"):
+    guesses = np.ravel(model.predict(X_test))
+    if not hasattr(model, "predict_proba"):
         return figures | {"error": metrics.root_mean_squared_error(y_test, guesses) / y_test.std()}
     loss = metrics.log_loss(y_test, model.predict_proba(X_test), labels=model.classes_)
     return figures | {"error": np.mean(guesses != y_test), "log loss": loss}
@@ -112,7 +131,7 @@ def ratio(figures, others, what, names=None):
 def against_peers(options):
     if options.data is None:
         return "Skipped: this needs --data."
-    makers = {"deltaprop": ours, "MLP": plain_mlp, "Boosting": boosting}
+    makers = {"deltaprop": ours, "MLP": plain_mlp, "CatBoost": catboost, "LightGBM": lightgbm}
     results = {who: {} for who in makers}
     for name in CLASSES | VALUES:
         X, y = load(options.data, name)
@@ -123,8 +142,8 @@ def against_peers(options):
     if options.recorded:
         results["RealMLP-TD"] = json.loads(options.recorded.read_text("utf-8"))["realmlp"]
     columns = [("error", who, ".4f") for who in results]
-    columns += [("log loss", who, ".3f") for who in ("deltaprop", "Boosting")]
-    columns += [("seconds", who, ".2f") for who in ("deltaprop", "MLP")]
+    columns += [("log loss", who, ".3f") for who in ("deltaprop", "CatBoost")]
+    columns += [("seconds", who, ".2f") for who in makers]
     rows = []
     for name in CLASSES | VALUES:
         cells = [(results[who][name].get(what), form) for what, who, form in columns]
@@ -169,7 +188,7 @@ def large_tables(options):
     for name, (X, X_test, y, y_test) in jobs.items():
         peak = peak_bytes(partial(ours(True, epochs=1).fit, X, y))
         rows.append([name, f"{X.memory_usage().sum() / 1e6:.0f}", f"{peak / 1e6:.0f}"])
-        for make in (ours, plain_mlp):
+        for make in (ours, lightgbm):
             figures = measure(make(True), X, X_test, y, y_test)
             rows[-1].append(f"{1 - figures['error']:.2%} in {figures['seconds']:.1f} s")
-    return timing.table(["Table", "Frame, MB", "Our fit's peak, MB", "deltaprop", "MLP"], rows)
+    return timing.table(["Table", "Frame, MB", "Our fit's peak, MB", "deltaprop", "LightGBM"], rows)

@@ -34,7 +34,7 @@ def test_train_evaluate_predict(cli, customers):
     trained = cli(*TRAIN)
     assert re.search(r"customer +ignored +an identifier", trained.stderr)
     assert "Classifying into 2 classes" in trained.stderr
-    score = re.fullmatch(r"Accuracy (\S+)% on 120 rows held out .* has (\S+)%\.\n", trained.stdout)
+    score = re.match(r"Accuracy (\S+)% on 120 rows held out .* has (\S+)%\. AUC", trained.stdout)
     assert float(score[1]) > 88 > float(score[2])
     assert sorted(path.name for path in Path().iterdir()) == ["customers.csv", "model"]
 

@@ -1,5 +1,6 @@
 """The exports, run for real: in ONNX Runtime, and through a C compiler."""
 
+import copy
 import ctypes
 import shutil
 import subprocess
@@ -125,6 +126,13 @@ def test_a_table_model(tmp_path, table_models, which):
     frame.loc[6:8, "income"] = [1e300, -1e9, np.nan]
     frame.loc[9:11, "joined"] = pd.to_datetime(["1950-02-28 13:00", None, "2100-03-01 00:00"])
     assert_table_model_exports(table_models[which], frame, tmp_path)
+
+
+def test_a_threshold(tmp_path, table_models, customers):
+    for threshold in (0.05, {"large": 0.05}):
+        model = copy.deepcopy(table_models[0]).set_params(threshold=threshold)
+        assert (model.predict(customers) != table_models[0].predict(customers)).any()
+        assert_table_model_exports(model, customers, tmp_path)
 
 
 def test_every_promised_spelling_of_a_category(tmp_path):

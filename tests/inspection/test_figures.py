@@ -13,9 +13,6 @@ import deltaprop as dp
 from deltaprop import figures
 from deltaprop.inspection.diagnosis import diagnose
 from deltaprop.inspection.evaluation import Evaluation
-from deltaprop.inspection.fitted import as_fitted
-from deltaprop.inspection.shapley import shapley_values
-from deltaprop.tabular.frames import as_table
 
 
 @pytest.mark.parametrize(
@@ -142,13 +139,6 @@ def test_good_probabilities_of_a_rare_class_beat_the_baseline():
     y = np.random.default_rng(1).random(8000) < 1 / (1 + np.exp(4 - X[:, 0]))
     model = dp.TableClassifier(0.1, random_state=0).fit(X[:4000], y[:4000])
     assert not list(diagnose(Evaluation.of(model, X[4000:], y[4000:])))
-
-
-def test_shapley_values_add_up_and_point_the_right_way(table_models, customers):
-    model, row = table_models[1], customers[:1].assign(city="Oslo", income=1000.0)
-    start, shares = shapley_values(fitted := as_fitted(model), fitted.encode(as_table(row))[0], 0)
-    assert start + sum(shares.values()) == pytest.approx(model.predict(row)[0], rel=1e-5)
-    assert shares["income"] < -15 and shares["city"] > 10 and abs(shares["member"]) < 1
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_names_and_labels_stay_text(cli, browser, customers):
         "--report",
         "page.html",
     )
-    text = opened(browser, figures=6)
+    text = opened(browser, figures=8)
     assert re.search(r"Predicting plan\s+It is right 9\d.* of the time", text)
     assert "120 rows of customers.csv, held out from training" in text
     assert HOSTILE in text
@@ -81,5 +81,5 @@ def test_a_wide_network_with_a_hundred_classes(cli, browser):
     frame = pd.DataFrame(random.random((100, 784))).add_prefix("p").assign(y=range(100))
     frame.to_parquet("pixels")
     cli("report", "model", "pixels", "-o", "page.html")
-    text = opened(browser, figures=5)
+    text = opened(browser, figures=7)
     assert all(part in text for part in ("14 of 800 ReLU", "the other 74", "No better than"))

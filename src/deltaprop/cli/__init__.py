@@ -7,6 +7,7 @@ from typer import Option
 
 from deltaprop.cli.application import app, command
 from deltaprop.cli.options import (
+    Extras,
     File,
     Json,
     Kinds,
@@ -14,6 +15,7 @@ from deltaprop.cli.options import (
     ModelFile,
     OtherTarget,
     Reading,
+    Threshold,
     Training,
 )
 
@@ -62,6 +64,7 @@ def evaluate(
     file: File,
     target: OtherTarget = None,
     json: Json = False,
+    threshold: Threshold = None,
     *,
     reading: Reading,
 ) -> None:
@@ -73,7 +76,7 @@ def evaluate(
     """
     from deltaprop.cli.evaluate import evaluate
 
-    evaluate(model, file, target, json, reading)
+    evaluate(model, file, target, json, threshold, reading)
 
 
 @command
@@ -83,10 +86,8 @@ def predict(
     output: Annotated[
         Path | None, Option("--output", "-o", help="A .csv, .tsv or .parquet file to write.")
     ] = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output.")
-    ] = None,
     *,
+    extras: Extras,
     reading: Reading,
 ) -> None:
     """Write a prediction for each row, in order.
@@ -94,11 +95,12 @@ def predict(
     \b
     Examples:
       deltaprop predict churn.safetensors new.csv --keep customerID -o out.csv
+      deltaprop predict prices.safetensors new.csv --interval 0.9 --explain
       cat new.csv | deltaprop predict churn.safetensors - | head
     """
     from deltaprop.cli.predict import predict
 
-    predict(model, file, output, keep or [], reading)
+    predict(model, file, output, extras, reading)
 
 
 @command

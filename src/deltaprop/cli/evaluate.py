@@ -3,19 +3,26 @@
 import json
 from pathlib import Path
 
-from deltaprop.cli.application import say
+from deltaprop.cli.application import aligned, say
 from deltaprop.cli.model_input import ModelInput
 from deltaprop.cli.options import Reading
 from deltaprop.inspection.evaluation import Evaluation, sampled_cases
-from deltaprop.inspection.metrics import Scorer
+from deltaprop.inspection.metrics import Score, Scorer
 from deltaprop.io.tables.paths import expand
 from deltaprop.support.terminal import printable
 from deltaprop.support.writing import check_writable
 from deltaprop.tabular.survey import survey
 
 
-def evaluate(model: Path, file: Path, target: str | None, as_json: bool, reading: Reading) -> None:
-    opened = ModelInput(model, file, reading, target)
+def evaluate(
+    model: Path,
+    file: Path,
+    target: str | None,
+    as_json: bool,
+    threshold: str | None,
+    reading: Reading,
+) -> None:
+    opened = ModelInput(model, file, reading, target, threshold)
     scorer = Scorer(opened.fitted)
     for part in opened.batches():
         truth = opened.truth(part)
@@ -27,7 +34,11 @@ def evaluate(model: Path, file: Path, target: str | None, as_json: bool, reading
         say(
             f"{score.unknown:,} row(s) are of a class that the model never saw, and count as wrong."
         )
-    print(json.dumps(score.figures()) if as_json else printable(score.sentence(f"of {file}")))
+    print(json.dumps(score.figures()) if as_json else in_words(score, f"of {file}"))
+
+
+def in_words(score: Score, which_rows: str) -> str:
+    return f"{printable(score.sentence(which_rows))}\n\n{aligned(score.by_class())}".rstrip()
 
 
 def report(model: Path, file: Path, output: Path, target: str | None, reading: Reading) -> None:

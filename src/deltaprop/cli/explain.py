@@ -10,9 +10,10 @@ from deltaprop.cli.model_input import ModelInput
 from deltaprop.cli.options import Reading
 from deltaprop.inspection.fitted import FittedTable
 from deltaprop.inspection.metrics import figure
-from deltaprop.inspection.shapley import shapley_values
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.terminal import printable
+from deltaprop.tabular.ensemble.model import inputs_of
+from deltaprop.tabular.ensemble.shapley import contributions
 from deltaprop.tabular.table import Table
 from deltaprop.tabular.words import quote
 
@@ -27,23 +28,24 @@ def explain(model: Path, file: Path, number: int, target: str | None, reading: R
     # The whole part is read, as other rows may show how numbers are spelled.
     inputs = fitted.encode(opened.inputs(part))[position : position + 1]
     answers = fitted.answers(inputs)[0]
-    truth, verdict = _judge(opened, row, answers)
+    best = int(fitted.decide(answers[np.newaxis])[0])
+    truth, verdict = _judge(opened, row, answers, best)
     lines = [f"Row {number} ({row.where(0)}). {verdict}", ""]
     if isinstance(fitted, FittedTable):
         count = len(fitted.networks)
         settings = fitted.model.settings
         which = f"the first of its {count} networks" if count > 1 else "the network"
         units = ", with the target standardised" if fitted.classes is None else ""
-        lines += _contributions(fitted, opened.inputs(row), inputs[0], int(answers.argmax()))
+        lines += _contributions(fitted, opened.inputs(row), inputs, best)
         lines += ["", f"Inside {which}{units}:", ""]
         rate = settings.rate if settings.textbook() == "sgd" else None
-    step = fitted.network.explain(inputs, fitted.targets(truth), rate)
+    step = fitted.network.explain(inputs_of(fitted.network, inputs), fitted.targets(truth), rate)
     print(printable("\n".join([*lines, str(step)])))
 
 
-def _judge(opened: ModelInput, row: Table, answers: Numbers) -> tuple[Numbers, str]:
+def _judge(opened: ModelInput, row: Table, answers: Numbers, best: int) -> tuple[Numbers, str]:
     """The row's truth, or the model's answer in its place; and both in words."""
-    classes, best = opened.fitted.classes, answers.argmax()
+    classes = opened.fitted.classes
 
     def spelled(truth: Numbers) -> str:
         return ", ".join(map(figure, truth[0])) if classes is None else quote(classes[truth[0]])
@@ -70,7 +72,9 @@ def _find_row(opened: ModelInput, number: int) -> tuple[Table, int]:
 
 
 def _contributions(fitted: FittedTable, row: Table, inputs: Numbers, output: int) -> list[str]:
-    start, shares = shapley_values(fitted, inputs, output)
+    (start,), (found,) = contributions(fitted.model, inputs, np.array([output]))
+    pairs = zip(fitted.model.encoder.used(), found.tolist(), strict=True)
+    shares = dict(sorted(pairs, key=lambda pair: -abs(pair[1])))
     own = dict(zip(fitted.names, row.columns, strict=False))
     largest, lines = max(map(abs, shares.values())) or 1, []
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deltaprop.cli.options import Reading
+from deltaprop.cli.options import Reading, parse_threshold
 from deltaprop.inspection.fitted import as_fitted
 from deltaprop.io import models
 from deltaprop.io.tables.header import unnamed
@@ -22,9 +22,17 @@ ANSWERS_AT_ONCE = 2**21
 
 class ModelInput:
     def __init__(
-        self, model: Path, file: Path, reading: Reading, target: str | None = None
+        self,
+        model: Path,
+        file: Path,
+        reading: Reading,
+        target: str | None = None,
+        threshold: str | None = None,
     ) -> None:
-        self.fitted = fitted = as_fitted(models.load_unwrapped(model), **reading.of_cells())
+        changes = reading.of_cells() | (
+            {"threshold": parse_threshold(threshold)} if threshold else {}
+        )
+        self.fitted = fitted = as_fitted(models.load_unwrapped(model), **changes)
         self._file, self._asked = file, target
         self._options = replace(
             reading.of_file(),

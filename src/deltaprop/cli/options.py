@@ -23,6 +23,10 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 OtherTarget = Annotated[
     str | None, Option(help="The column with the right answers, if not the one learned from.")
 ]
+Threshold = Annotated[
+    str | None,
+    Option(metavar="CLASS=P", help="Of two classes, predict this one from this probability on."),
+]
 Kinds = Annotated[
     list[str] | None,
     Option(
@@ -120,6 +124,7 @@ class Learning:
     loss: Annotated[
         str | None, Option(help="For a number: such as huber, quantile:0.9 or tweedie:1.5.")
     ] = None
+    threshold: Threshold = None
     layers: Annotated[str | None, Option(help="Hidden units, such as 64,32; or 0 for none.")] = None
     activation: Annotated[
         str | None, Option(help="Such as sigmoid or gelu. By default relu; tanh for lm.")
@@ -140,6 +145,7 @@ class Learning:
         """As the estimators name them."""
         given = asdict(self)
         given["activation"] = self.activation or ("tanh" if self.optimizer == "lm" else "relu")
+        given["threshold"] = parse_threshold(self.threshold)
         given["n_jobs"] = given.pop("threads")
         given["random_state"] = given.pop("seed")
         if (layers := given.pop("layers")) is not None:
@@ -157,8 +163,29 @@ class Learning:
         return given
 
 
+@dataclass(frozen=True)
+class Extras:
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output.")
+    ] = None
+    interval: Annotated[
+        float | None, Option(metavar="COVERAGE", help="Add the ends of an interval, such as 0.9.")
+    ] = None
+    explain: Annotated[bool, Option("--explain", help="Add each column's contribution.")] = False
+    threshold: Threshold = None
+
+
 def parse_kinds(pairs: list[str] | None) -> dict[str, str]:
     for pair in pairs or ():
         if "=" not in pair:
             raise ValueError(f"--as takes COLUMN=KIND, such as zip=category, not {pair!r}.")
     return {name: kind.strip() for name, _, kind in (pair.rpartition("=") for pair in pairs or ())}
+
+
+def parse_threshold(text: str | None) -> dict[str, float] | float | None:
+    """Without a class, it is for the second."""
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"(?:(.*)=)?(\d*\.?\d+)", text)):
+        raise ValueError(f"--threshold takes CLASS=PROBABILITY, such as Yes=0.3, not {text!r}.")
+    return float(found[2]) if found[1] is None else {found[1]: float(found[2])}

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from deltaprop.cli.application import say
+from deltaprop.cli.evaluate import in_words
 from deltaprop.cli.holdout import Split, how_chosen
 from deltaprop.cli.inspect import describe
 from deltaprop.cli.options import Learning, Reading, Training, parse_kinds
@@ -20,7 +21,6 @@ from deltaprop.io.models.checkpoint import Checkpoint
 from deltaprop.io.tables.paths import expand
 from deltaprop.network.callbacks import Callback
 from deltaprop.network.history import History
-from deltaprop.support.terminal import printable
 from deltaprop.support.writing import check_writable, is_stream
 from deltaprop.tabular.ensemble.fit import NONE_HELD, Fit
 from deltaprop.tabular.ensemble.model import TableModel
@@ -94,8 +94,10 @@ class Job(Training):
     def _train(self, fit: Fit, checkpoint: Checkpoint) -> TableModel:
         run, recipe = fit.run, fit.run.recipe
         shape = "-".join(map(str, recipe.sizes))
-        networks = f"{recipe.members} networks" if recipe.members > 1 else "a network"
+        networks = f"{len(run.members)} networks" if run.members[1:] else "a network"
         say(f"Training {networks} of {shape} units until epoch {recipe.epochs:,} at most.")
+        if fit.others:
+            say("Smooth networks and linear models follow, and count as far as they help.")
         began = time.monotonic()
         callbacks = [_Log(run)] if is_stream(self.output) else [_Log(run), checkpoint]
         try:
@@ -128,7 +130,7 @@ class Job(Training):
         truth = some.y[:, np.newaxis] if fitted.classes is None else some.y
         inputs = fitted.model.encode(some.table, training=True)
         evaluation = Evaluation(fitted, Cases(inputs, truth))
-        print(printable(evaluation.score.sentence(which)))
+        print(in_words(evaluation.score, which))
         if self.report:
             from deltaprop.inspection.report import write_report
 

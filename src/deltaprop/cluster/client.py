@@ -33,7 +33,7 @@ class Cluster:
     def __init__(self, client: Any, fragments: Sequence[Any], target: str) -> None:
         """Each fragment is a `tasks.Fragment`, or a Dask task that gives one."""
         self._client, self._fragments, self._target = client, fragments, target
-        self._rows = 0
+        self.rows = 0
         self._workers()
 
     def _workers(self) -> list[str]:
@@ -59,14 +59,14 @@ class Cluster:
         found: Survey | None = gather(self._client, self._client.compute(pending))[0]
         if found is None:
             raise ValueError("X has no rows.")
-        self._rows = found.rows
+        self.rows = found.rows
         return found
 
     def parts(self, preparation: Preparation, records: Records, seed: int) -> tuple[Shards, int]:
         """Encode the rows, and mix them: each shard gets a share of every fragment's."""
         client, workers = self._client, self._workers()
         lanes = len(workers)
-        parts_in_a_lane = math.ceil(records.parts_for(self._rows) / lanes)
+        parts_in_a_lane = math.ceil(records.parts_for(self.rows) / lanes)
         parts_each = min(parts_in_a_lane, PARTS_IN_A_SHARD)
         count = lanes * math.ceil(parts_in_a_lane / parts_each)
         task = partial(tasks.encode, preparation, self._target, seed, count)

@@ -98,7 +98,7 @@ def train(parts: list[Part], members: list[Member], passes: int, ours: str) -> l
     require_same_version(worker.address, VERSION, ours)
     members = copy.deepcopy(members)  # Dask may run a task again
     for part in parts:
-        train_each(members, part, passes, worker.state.nthreads)
+        train_each(members, [part] * len(members), passes, worker.state.nthreads)
     return members
 
 

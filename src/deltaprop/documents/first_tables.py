@@ -18,6 +18,8 @@ def migrate(document: Document) -> Document:
     ]
     return document | {
         "scale": scale and {name: scale[name] for name in ("mean", "spread", "signed")},
+        "mixture": [],
+        "intervals": None,
         "target_column": _column(document["spelling"]),
         "encoder": encoder | {"columns": columns, "categories": categories, "inputs": inputs},
     }

@@ -5,6 +5,7 @@ from tempfile import TemporaryFile
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
@@ -21,7 +22,9 @@ from deltaprop.support.locking import refits
 from deltaprop.tabular.ensemble.fit import Fit, Source, Streamed
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.settings import Parameters, Settings
+from deltaprop.tabular.ensemble.shapley import contributions_by_name
 from deltaprop.tabular.ensemble.task import Task
+from deltaprop.tabular.ensemble.threshold import as_threshold, decide
 from deltaprop.tabular.frames import as_table
 from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.splits import Splitter
@@ -130,7 +133,16 @@ class BaseTable(Parameters, Storable, BaseEstimator):  # type: ignore[misc]
         )
 
     def _answers(self, X: Any) -> Numbers:
-        return self._pinned()._table_model().predict(as_table(X))
+        estimator = self._pinned()
+        model = estimator._model
+        as_fitted = model and estimator.networks_ is model.networks and not estimator.missing
+        if type(X) is dict and model and as_fitted and (answers := model.answer_row(X)) is not None:
+            return answers
+        return estimator._table_model().predict(as_table(X))
+
+    def _contributions(self, X: Any, label: Any) -> pd.DataFrame:
+        model, table = self._pinned()._table_model(), as_table(X)
+        return pd.DataFrame(contributions_by_name(model, model.encode(table), label), table.row_ids)
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Numbers, Numbers, Any]:
         """The truth, the answers and the weights of the rows that have a target."""
@@ -178,6 +190,9 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
     verbose : bool, default=False
         Show a progress bar on long fits, in a terminal or notebook.
     class_weight : dict or "balanced", default=None
+    threshold : float or dict, default=None
+        Of two classes, predict the second from this probability on; or name one, as {"fraud": 0.1}.
+        It can be changed after a fit.
 
     Attributes
     ----------
@@ -201,25 +216,34 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
     """
 
     class_weight: dict[Any, float] | str | None = None
+    threshold: dict[Any, float] | float | None = None
 
     def predict_proba(self, X: Any) -> Numbers:
         return self._answers(X)
 
     def predict(self, X: Any) -> Any:
         estimator = self._pinned()
-        indices = estimator._answers(X).argmax(axis=1)
+        indices = estimator._decide(estimator._answers(X))
         return estimator.classes_[indices]
+
+    def contributions(self, X: Any, label: Any = None) -> pd.DataFrame:
+        """Each column's share of each row's probability of a class, beside a "baseline". A row adds
+        up to that probability. By default the class is the second of two, or the predicted one."""
+        return self._contributions(X, label)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, on the rows that have a target."""
         truth, answers, weights = self._scored(X, y, sample_weight)
-        return float(np.average(answers.argmax(axis=1) == truth, weights=weights))
+        return float(np.average(self._decide(answers) == truth, weights=weights))
+
+    def _decide(self, answers: Numbers) -> Numbers:
+        return decide(answers, as_threshold(self.threshold, self.classes_))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
     """`TableClassifier`'s counterpart for a target that is a number, with the same parameters but
-    for `class_weight`. It predicts nothing negative if no target was.
+    for `class_weight` and `threshold`. It predicts nothing negative if no target was.
 
     Parameters
     ----------
@@ -238,6 +262,17 @@ class TableRegressor(RegressorMixin, BaseTable):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Numbers:
         return self._answers(X)[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Numbers, Numbers]:
+        """The low and the high ends of intervals that hold this share of new rows' targets, if
+        those are like the training rows."""
+        model = self._pinned()._table_model()
+        low, high = model.interval(model.encode(as_table(X)), coverage).T
+        return low, high
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """Each column's share of each row's prediction, beside a "baseline". They add up to it."""
+        return self._contributions(X, None)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², on the rows that have a target."""

@@ -57,6 +57,9 @@ def as_header(description: Description, prefix: str) -> bytes:
         parts.append(c.strings("@_labels", map(str, classes)))
         parts.append(LABEL)
         lines.append(BEST)
+    if threshold := table and table.threshold():
+        of, least = threshold
+        lines[-1] = f"return output[{of}] >= {least!r} ? {of} : {1 - of};"
     head = f"{'void' if classes is None else 'int'} @_predict({parameters}, {answer} *output)"
     text = "\n\n".join(
         [
@@ -83,7 +86,7 @@ def _usage(description: Description, head: str, real: str, manual: list[str]) ->
     meaning = "The output holds the prediction."
     if description.classes is not None:
         call = f"const char *label = @_label(@_predict({given}, output));"
-        meaning = "It gives the likeliest class's index, and the output holds the probabilities."
+        meaning = "It gives the predicted class's index, and the output holds the probabilities."
     lines = [
         f"A {c.string(description.kind)[1:-1]}, exported by deltaprop.",
         "It allocates nothing and keeps no state.",
@@ -102,13 +105,13 @@ def _usage(description: Description, head: str, real: str, manual: list[str]) ->
 
 def _averaging(description: Description) -> list[str]:
     lines = [
-        f"float input[{description.networks[0].model.inputs()}], y[$_OUTPUTS];",
+        f"float input[{len(description.table.encoder.inputs)}], y[$_OUTPUTS];",
         "@_encode(numbers, categories, input);",
         c.loop("j", "$_OUTPUTS", "output[j] = 0;"),
     ]
-    for n in range(count := len(description.networks)):
+    for n, share in enumerate(description.table.shares()):
         lines += [
             f"@_net{n}(input, y);",
-            c.loop("j", "$_OUTPUTS", f"output[j] += (double)y[j] / {count};"),
+            c.loop("j", "$_OUTPUTS", f"output[j] += (double)y[j] * {share!r};"),
         ]
     return lines

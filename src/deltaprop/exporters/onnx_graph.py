@@ -21,6 +21,7 @@ with require_extra("onnx"):
 
 if TYPE_CHECKING:
     from deltaprop.tabular.encoder import Encoder, Polyline
+    from deltaprop.tabular.ensemble.model import TableModel
 
 OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8
 LARGEST = 2**31 - 2**20  # bytes: protobuf's limit
@@ -91,8 +92,11 @@ def as_onnx(description: Description) -> bytes:
         inputs = _encode(graph, encoder)
     else:
         graph.inputs.append(_described(inputs := "X", first.dtype, first.sizes[:1]))
-    outputs = [_forward(graph, model, inputs) for model in models]
-    _answer(graph, description, graph.add("Mean", *outputs) if outputs[1:] else outputs[0])
+    _answer(
+        graph,
+        description,
+        _mix(graph, description.table, inputs) if encoder else _forward(graph, first, inputs),
+    )
     whole = helper.make_graph(
         graph.nodes, description.kind, graph.inputs, graph.outputs, graph.constants
     )
@@ -197,6 +201,14 @@ def _forward(graph: Graph, model: Model, inputs: str) -> str:
     return names[outputs]
 
 
+def _mix(graph: Graph, table: "TableModel", inputs: str) -> str:
+    parts = []
+    for network, share in zip(table.networks, table.shares(), strict=True):
+        own = graph.add("Gather", inputs, np.arange(network.model.inputs()), axis=1)
+        parts.append(graph.add("Mul", _forward(graph, network.model, own), np.array(share, "f")))
+    return graph.add("Sum", *parts)
+
+
 def _answer(graph: Graph, description: Description, y: str) -> None:
     dtype = description.networks[0].dtype
     width = description.networks[0].sizes[-1]
@@ -214,6 +226,11 @@ def _answer(graph: Graph, description: Description, y: str) -> None:
         numeric = classes.dtype.kind in "biuf"
         labels = classes if numeric else np.array(list(map(str, classes)), object)
         best = graph.add("ArgMax", y, axis=1, keepdims=0)
+        if threshold := description.table and description.table.threshold():
+            of, least = threshold
+            chance = graph.add("Gather", y, np.array(of), axis=1)
+            reached = graph.apply(lambda chance: chance >= least, dtype, chance)
+            best = graph.add("Where", reached, np.array(of), np.array(1 - of))
         graph.give("label", graph.add("Gather", labels, best), labels.dtype)
         graph.give("probabilities", y, dtype, len(labels))
     else:

@@ -11,6 +11,7 @@ from deltaprop.inspection.metrics import Score, Scorer, log_losses
 from deltaprop.inspection.shuffling import Shuffler, work_for_a_row
 from deltaprop.rules.activations import Activation, slopes
 from deltaprop.support.arrays import Numbers
+from deltaprop.tabular.ensemble.model import inputs_of
 from deltaprop.tabular.frames import as_table
 from deltaprop.tabular.table import Table, some_rows
 
@@ -80,7 +81,10 @@ class Evaluation:
     def health(self) -> list[Health]:
         inputs, truth, _ = self.some(PROBED_ROWS)
         network, reader = self.fitted.network, self.fitted.network.predictor
-        targets = self.fitted.targets(truth)
+        inputs, targets = (
+            np.ascontiguousarray(inputs_of(network, inputs)),
+            self.fitted.targets(truth),
+        )
         targets = np.ascontiguousarray(targets, network.dtype if targets.ndim == 2 else np.int64)
         gradients = reader.derivatives(Examples(inputs, targets)).weights
         below, found = reader.outputs(inputs, 0), []

@@ -12,7 +12,6 @@ from deltaprop.network.description import Description, describe
 from deltaprop.rules.activations import Softmax, Threshold
 from deltaprop.rules.losses import CrossEntropy
 from deltaprop.support.arrays import Numbers
-from deltaprop.tabular.encoder import IS_MISSING
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.frames import as_table
 from deltaprop.tabular.hints import Hints
@@ -69,6 +68,10 @@ class FittedModel(ABC):
     def unit_names(self) -> list[str]:
         """Of the network's first layer."""
 
+    def decide(self, answers: Numbers) -> Numbers:
+        """Each row's class, by its index."""
+        return np.asarray(answers.argmax(axis=1))
+
     def outputs(self) -> int:
         """How many columns hold the truth."""
         return self.output_units if self.classes is None else 1
@@ -96,9 +99,11 @@ class FittedModel(ABC):
 
 
 def as_fitted(model: Any, **hints: Any) -> FittedModel:
-    """The `hints` replace the model's own, but markers of missing values are added to those."""
+    """The `hints` and a threshold replace the model's own; markers of missing values are added."""
     description = describe(model)
     if (table := description.table) is None:
+        if "threshold" in hints:
+            raise ValueError("A threshold is for a table model.")
         return FittedNetwork(description, Hints(**hints))
     if "missing" in hints:
         hints["missing"] = [*(table.settings.missing or ()), *hints["missing"]]
@@ -107,6 +112,7 @@ def as_fitted(model: Any, **hints: Any) -> FittedModel:
 
 class FittedTable(FittedModel):
     def __init__(self, model: TableModel) -> None:
+        model.threshold()  # is refused now, if it must be
         self.model, self.record = model, model.curves
         self.networks, self.classes = model.networks, model.classes
         self.names = list(model.encoder.columns)
@@ -125,6 +131,9 @@ class FittedTable(FittedModel):
     def combine(self, outputs: list[Numbers]) -> Numbers:
         return self.model.combine(outputs)
 
+    def decide(self, answers: Numbers) -> Numbers:
+        return self.model.decide(answers)
+
     def targets(self, truth: Numbers) -> Numbers:
         return self.model.targets(truth)
 
@@ -133,13 +142,7 @@ class FittedTable(FittedModel):
         for column, feature, _, cells in self.model.encoder.inputs:
             name = f"{column}, {feature}" if feature else column
             names += [f"{name} ({n + 1})" for n in range(WIDTH)] if cells else [name]
-        return names
-
-    def typical_inputs(self) -> Numbers:
-        """Each number at its median, and no category in particular."""
-        curves = [each.curve for each in self.model.encoder.inputs]
-        flags = [curve == IS_MISSING for curve in curves]
-        return np.where(flags, 0, [curve(np.array(np.nan)) for curve in curves]).astype(np.float32)
+        return names[: self.network.sizes[0]]
 
 
 class FittedNetwork(FittedModel):

@@ -10,7 +10,7 @@ from plotly.offline import get_plotlyjs
 
 from deltaprop.inspection.diagnosis import beats_baseline, diagnose
 from deltaprop.inspection.evaluation import Evaluation
-from deltaprop.inspection.figures import learning, quality, structure
+from deltaprop.inspection.figures import learning, quality, ranking, structure
 from deltaprop.inspection.fitted import FittedTable
 from deltaprop.inspection.metrics import Score, figure
 from deltaprop.network.history import History
@@ -42,6 +42,7 @@ def write_report(
         sampled_from=f"{rows:,}" if score.rows + score.unlabelled < rows else None,
         unlabelled=score.unlabelled,
         tiles=_tiles(score) | {"Rows scored": f"{score.rows:,}"},
+        by_class=score.by_class(),
         findings=list(diagnose(evaluation)),
         figures=_figures(evaluation, history),
         members=len(fitted.networks),
@@ -60,17 +61,23 @@ def _tiles(score: Score) -> dict[str, str]:
             "Baseline": figure(score.baseline_error),
             "Variation explained (R²)": f"{score.gain:.1%}",
         }
-    return {
-        "Accuracy": f"{1 - score.error:.1%}",
-        "Baseline": f"{1 - score.baseline_error:.1%}",
-        "Log loss": f"{score.log_loss:.3f}",
-    }
+    usual = {"Accuracy": f"{1 - score.error:.1%}", "Baseline": f"{1 - score.baseline_error:.1%}"}
+    names = {"AUC": "auc", "Average precision": "average_precision"} if score.ranked() else {}
+    ranked = {name: f"{score.ranking(what):.3f}" for name, what in names.items()}
+    tiles = ranked | usual if score.is_imbalanced() else usual | ranked
+    return tiles | {"Log loss": f"{score.log_loss:.3f}"}
 
 
 def _headline(evaluation: Evaluation) -> str:
     score = evaluation.score
     if not score.baseline_error:
         return "The target does not vary in these rows."
+    if score.is_imbalanced() and beats_baseline(evaluation):
+        label, rarest = min(score.ranked(), key=lambda each: each[1].rows)
+        return (
+            f"It ranks a row of {quote(label)} above another {_share(rarest.auc or 0)} of the "
+            f"time, and finds {_share(rarest.recall or 0)} of them."
+        )
     if score.gain <= 0.005 and score.commonest is not None and beats_baseline(evaluation):
         return "It is right no more often than guessing, but its probabilities tell the rows apart."
     if score.gain <= 0.005:
@@ -98,6 +105,8 @@ def _figures(evaluation: Evaluation, history: History | None) -> dict[str, list[
             quality.draw_confusion(evaluation),
             quality.draw_calibration(evaluation),
         ]
+    if evaluation.score.ranked():
+        drawn["ranking"] = [ranking.draw_roc(evaluation), ranking.draw_precision_recall(evaluation)]
     if record := history or evaluation.fitted.record:
         drawn["learning"] = [learning.learning_curves(record)]
     drawn["inside"] = [structure.draw_network(evaluation.fitted), structure.draw_health(evaluation)]

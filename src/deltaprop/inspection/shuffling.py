@@ -11,6 +11,7 @@ import numpy as np
 from deltaprop.graph.embedding import WIDTH
 from deltaprop.network import Network, building
 from deltaprop.support.arrays import Numbers
+from deltaprop.tabular.ensemble.model import inputs_of
 
 
 def work_for_a_row(network: Network) -> int:
@@ -25,6 +26,7 @@ def _is_wide(network: Network) -> bool:
 
 class Shuffler:
     def __init__(self, network: Network, inputs: Numbers, order: Numbers) -> None:
+        inputs = inputs_of(network, inputs).copy()
         self._network, self._inputs, self._order = network, inputs, order
         self._upper = _from_first_sums(network) if _is_wide(network) else None
         if self._upper:
@@ -35,6 +37,7 @@ class Shuffler:
 
     def outputs(self, positions: list[int]) -> Numbers:
         """With the inputs at `positions` in the shuffled order."""
+        positions = [each for each in positions if each < self._inputs.shape[1]]
         if self._upper is None:
             kept = self._inputs[:, positions]
             self._inputs[:, positions] = kept[self._order]

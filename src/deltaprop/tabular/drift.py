@@ -31,12 +31,16 @@ def check(table: Table, name: str, values: Numbers, column: Column) -> None:
         return
     numbers = f"numbers in {quote(name)} are"
     question = "Are they in the same unit?"
-    if learned.largest and np.count_nonzero(sizes > 10 * learned.largest) > len(sizes) / 2:
+    if np.count_nonzero(sizes > largest_usual(learned)) > len(sizes) / 2:
         usual = f"the largest that the model learned from, {learned.largest:g}"
         warn(f"Most {numbers} over ten times {usual}. {question}")
     if np.count_nonzero(sizes) >= TELLING_ROWS and sizes.max() < (learned.median or 0) / 10:
         usual = f"the median that the model learned from, {learned.median:g}"
         warn(f"All {numbers} under a tenth of {usual}. {question}")
+
+
+def largest_usual(learned: NumberFormat) -> float:
+    return 10 * learned.largest if learned.largest else np.inf
 
 
 def _check_categories(table: Table, name: str, codes: Numbers, column: Column) -> None:

@@ -68,7 +68,7 @@ class Input(NamedTuple):
 class Encoder:
     columns: Schema
     vocabularies: dict[str, Vocabulary]
-    inputs: tuple[Input, ...]  # those that are looked up come last
+    inputs: tuple[Input, ...]  # the plain ones, then categories' embeddings, then numbers'
     named: bool
 
     @classmethod
@@ -100,7 +100,7 @@ class Encoder:
         if not inputs:
             reasons = "; ".join(f"{name!r} is {c.reason}" for name, c in list(columns.items())[:5])
             raise ValueError(f"No column is left to learn from: {reasons}.")
-        inputs.sort(key=lambda each: each.cells > 0)
+        inputs.sort(key=lambda each: each.cells and 1 + (each.column not in vocabularies))
         return cls(columns, vocabularies, tuple(inputs), table.named)
 
     def used(self) -> list[str]:
@@ -113,6 +113,12 @@ class Encoder:
         for position, each in enumerate(self.inputs):
             positions.setdefault(each.column, []).append(position)
         return positions
+
+    def typical_inputs(self) -> Numbers:
+        """Each number at its median, and no category in particular."""
+        curves = [each.curve for each in self.inputs]
+        flags = [curve == IS_MISSING for curve in curves]
+        return np.where(flags, 0, [curve(np.array(np.nan)) for curve in curves]).astype(np.float32)
 
     def encode(self, table: Table, hints: Hints, training: bool = False) -> Numbers:
         encoded = np.empty((len(table), len(self.inputs)), np.float32)

@@ -15,6 +15,8 @@ def as_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     row_ids: Any
+    if type(X) is dict and X and not any(map(pd.api.types.is_list_like, X.values())):
+        X = [X]  # one row
     records = isinstance(X, list) and X and isinstance(X[0], dict)
     if records or type(X) is dict or (isinstance(X, np.ndarray) and X.dtype.names):
         X = pd.DataFrame(X)

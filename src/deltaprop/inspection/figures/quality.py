@@ -17,12 +17,12 @@ MOST_DOTS, MOST_BARS, BINS = 2_500, 20, 10
 
 def confusion(model: Any, X: Any, y: Any) -> Figure:
     """Actual against predicted classes. Of very many, those with the most mistakes."""
-    return draw_confusion(_classifying(Evaluation.of(model, X, y)))
+    return draw_confusion(require_classes(Evaluation.of(model, X, y)))
 
 
 def calibration(model: Any, X: Any, y: Any) -> Figure:
     """How often a class comes true, against the probability that it was given."""
-    return draw_calibration(_classifying(Evaluation.of(model, X, y)))
+    return draw_calibration(require_classes(Evaluation.of(model, X, y)))
 
 
 def residuals(model: Any, X: Any, y: Any) -> Figure:
@@ -43,7 +43,7 @@ def importance(model: Any, X: Any, y: Any) -> Figure:
 def draw_confusion(evaluation: Evaluation) -> Figure:
     classes = np.asarray(evaluation.fitted.classes)
     truth = evaluation.cases.truth
-    guesses = evaluation.answers.argmax(axis=1)[truth >= 0]
+    guesses = evaluation.fitted.decide(evaluation.answers)[truth >= 0]
     truth = truth[truth >= 0]
     wrong = truth != guesses
     mistakes = np.bincount(np.append(truth[wrong], guesses[wrong]), minlength=len(classes))
@@ -163,7 +163,7 @@ def draw_importance(evaluation: Evaluation) -> Figure:
     return styled(go.Figure(bars), 90 + 24 * len(rises), xaxis_title=title, yaxis=axis, margin_t=10)
 
 
-def _classifying(evaluation: Evaluation) -> Evaluation:
+def require_classes(evaluation: Evaluation) -> Evaluation:
     if evaluation.fitted.classes is None:
         raise ValueError("This figure is for classes. For values, there is residuals.")
     return evaluation

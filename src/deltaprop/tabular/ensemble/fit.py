@@ -13,11 +13,18 @@ from deltaprop.network.callbacks import Callback
 from deltaprop.rules.losses import Loss
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.warning import warn
-from deltaprop.tabular.ensemble import regression
+from deltaprop.tabular.ensemble import mixture, regression
+from deltaprop.tabular.ensemble.intervals import Intervals
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.parts import InMemory, Part, Parts, distinct_rows
-from deltaprop.tabular.ensemble.recipe import LARGEST_FOLD, fold_share, member_count, plan
+from deltaprop.tabular.ensemble.recipe import (
+    LARGEST_FOLD,
+    fold_share,
+    member_count,
+    other_kinds,
+    plan,
+)
 from deltaprop.tabular.ensemble.run import Run
 from deltaprop.tabular.ensemble.spill import Records, Spill
 from deltaprop.tabular.ensemble.task import Task
@@ -65,6 +72,8 @@ class Preparation(NamedTuple):
 
 class Source(Protocol):
     """A table of which a fit is given only a sample."""
+
+    rows: int
 
     def parts(self, preparation: Preparation, records: Records, seed: int) -> tuple[Parts, int]:
         """All its rows, and how many have no target."""
@@ -116,7 +125,8 @@ class Fit:
             holds_back &= len(rows.y) <= 3 * len(few[0])  # or else they are learned by heart
             rows, examples = rows.take(few[0]), examples.subset(few[0])._replace(weights=few[1])
 
-        count, folds = member_count(settings), Folds(np.full(len(rows.y), NO_FOLD))
+        count = member_count(settings, source.rows if source else len(rows.y))
+        folds = Folds(np.full(len(rows.y), NO_FOLD))
         if holds_back and len(rows.y) >= FEWEST_ROWS:
             folds = splitter.folds(rows, count, fold_share(count, len(rows.y)), seed)
         members_folds, held = _members_folds(folds.marks, count, examples)
@@ -126,7 +136,8 @@ class Fit:
                 raise ValueError("No row of y_val has a target.")
             held = [preparation.examples(validation)] * count
 
-        parts: Parts = InMemory(Part(examples, folds.marks), seed, cut=not settings.textbook())
+        self._whole = Part(examples, folds.marks)
+        parts: Parts = InMemory(self._whole, seed, cut=not settings.textbook())
         unlabelled = task.unlabelled
         if source:
             preparation = preparation._replace(folds=folds)
@@ -135,22 +146,55 @@ class Fit:
             warn(f"Left out {unlabelled:,} row(s) with no target.")
 
         recipe = plan(settings, model.encoder, model.outputs(), parts.rows, loss, bool(held))
+        mixed = held and not settings.textbook()
+        self.others = other_kinds(recipe, settings, model.encoder, parts.rows) if mixed else []
         members = [Member(recipe, seed + rank, fold) for rank, fold in enumerate(members_folds)]
-        if task.earlier:
-            _start_from(task.earlier, members)
+        self._earlier = task.earlier.networks if task.earlier else []
+        fitting = (mixture.of_kind(self._earlier, each) for each in (recipe, *self.others))
+        if self._earlier and not any(fitting):
+            raise ValueError(
+                "warm_start needs the same effort, optimizer, layers and link as before."
+            )
+        mixture.start_from(self._earlier, members)
+        self._distinct = len(set(members_folds))  # of the members' folds; the first are all of them
         baseline = regression.baseline(loss, examples) if model.scale else 1.0
         self.model = replace(model, unlabelled=unlabelled)
         self.run = Run(recipe, parts, members, held, baseline)
 
     def complete(self, *callbacks: Callback) -> TableModel:
         run, settings = self.run, self.model.settings
-        networks = list(map(Network.from_model, run.train(callbacks, settings.verbose)))
-        model = replace(self.model, networks=networks, curves=run.curves)
-        of_the_mean = isinstance(run.recipe.loss, regression.OF_THE_MEAN)
-        if model.scale and of_the_mean and not settings.textbook():
+        kinds = [list(map(Network.from_model, run.train(callbacks, settings.verbose)))]
+        kinds += [
+            mixture.train_beside(run, each, self._whole, self._earlier) for each in self.others
+        ]
+        shares, model = np.ones(1), replace(self.model, curves=run.curves)
+        if run.folds and (self.others or model.scale):
+            folds = run.folds[: self._distinct]
+            held = _joined(folds)
+            outputs = [mixture.held_back_outputs(kind, folds) for kind in kinds]
+            shares = mixture.choose_shares(outputs, held, run.recipe.loss)
+        kept = [(kind, share) for kind, share in zip(kinds, shares.tolist(), strict=True) if share]
+        model = replace(
+            model,
+            networks=[network for kind, _ in kept for network in kind],
+            mixture=tuple(share / len(kind) for kind, share in kept for _ in kind),
+        )
+        if (scale := model.scale) is None:
+            return model
+        if isinstance(run.recipe.loss, regression.OF_THE_MEAN) and not settings.textbook():
             weight, *totals = run.parts.total(partial(_totals, model)).tolist()
-            model = replace(model, scale=model.scale.levelled(*(each / weight for each in totals)))
-        return model
+            model = replace(model, scale=scale.levelled(*(each / weight for each in totals)))
+        if not run.folds:
+            return model
+        predictions = model.restore(np.stack(outputs, axis=-1) @ shares)[:, 0]
+        misses = scale.mean + scale.spread * np.ravel(held.targets).astype(float) - predictions  # type: ignore[arg-type]
+        plain = held.inputs[:, : kinds[0][0].model.plain_inputs()]
+        return replace(model, intervals=Intervals.learn(plain, predictions, misses))
+
+
+def _joined(folds: list[Examples]) -> Examples:
+    arrays = zip(*(fold[:3] for fold in folds), strict=True)
+    return Examples(*(None if each[0] is None else np.concatenate(each) for each in arrays))
 
 
 def _members_folds(
@@ -161,15 +205,6 @@ def _members_folds(
     folds = [filled[rank % len(filled)] for rank in range(count)]
     held = [np.flatnonzero(marks == fold) for fold in folds if fold is not None]
     return folds, [examples.subset(rows[some_rows(len(rows), LARGEST_FOLD)]) for rows in held]
-
-
-def _start_from(earlier: TableModel, members: list[Member]) -> None:
-    recipe = members[0].recipe
-    shapes = [(network.sizes, network.loss.links) for network in earlier.networks]
-    if shapes != [(recipe.sizes, recipe.loss.links)] * len(members):
-        raise ValueError("warm_start needs the same effort, optimizer, layers and link as before.")
-    for member, network in zip(members, earlier.networks, strict=True):
-        member.start_from(network.model)
 
 
 def _totals(model: TableModel, part: Part) -> Numbers:

@@ -25,12 +25,13 @@ class Member(Callback):
         self.fold = fold  # whose rows it does not learn from
         self.seed = int(random.integers(2**62))
         self.trainer = Trainer(live, recipe.optimizer)
-        self.converged = False
+        self.converged = self.warm = False
         self.average, self.best = recipe.model(), recipe.model()
         self.each_epoch = bool(recipe.averaging)
 
     def start_from(self, model: Model) -> None:
         self.trainer.model.parameters.flat[:] = model.parameters.flat
+        self.warm = True
 
     def train(self, examples: Examples, passes: int, threads: int) -> None:
         if not self.converged:

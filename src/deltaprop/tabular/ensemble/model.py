@@ -4,6 +4,7 @@ not wait for scikit-learn to be imported."""
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,13 +15,17 @@ from deltaprop.documents.values import Packer, Unpacker
 from deltaprop.network import Network
 from deltaprop.network.description import Description
 from deltaprop.network.history import History
-from deltaprop.rules.rule import whole_number
+from deltaprop.rules.rule import POSITIVE, whole_number
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.document import pack_column, pack_encoder, unpack_column, unpack_encoder
 from deltaprop.tabular.encoder import Encoder
+from deltaprop.tabular.ensemble.intervals import Intervals
 from deltaprop.tabular.ensemble.regression import Scale
 from deltaprop.tabular.ensemble.settings import Settings
+from deltaprop.tabular.ensemble.threshold import Threshold, as_threshold, decide
+from deltaprop.tabular.one_row import RowReader
 from deltaprop.tabular.schema import Column
+from deltaprop.tabular.splits import FEWEST_ROWS
 from deltaprop.tabular.table import Table
 
 
@@ -60,6 +65,8 @@ class TableModel:
     networks: list[Network] = field(default_factory=list)
     curves: Curves = field(default_factory=Curves)
     unlabelled: int = 0  # rows that were left out for want of a target
+    mixture: tuple[float, ...] = ()  # each network's share of the answer, if they differ
+    intervals: Intervals | None = None
 
     @property
     def kind(self) -> str:
@@ -80,16 +87,60 @@ class TableModel:
 
     def answers(self, inputs: Numbers) -> Numbers:
         """[row, class] probabilities, or a column of values in the target's units."""
-        rows = np.ascontiguousarray(inputs)
-        threads = self.settings.threads()
-        return self.combine(network.predict(rows, threads) for network in self.networks)
+        rows, threads = np.ascontiguousarray(inputs), self.settings.threads()
+        return self.combine(each.predict(inputs_of(each, rows), threads) for each in self.networks)
+
+    def answer_row(self, row: dict[Any, Any]) -> Numbers | None:
+        """As `predict` would, but many times sooner; or None if the row needs the parser."""
+        if (inputs := self._row_reader.read(row)) is None:
+            return None
+        outputs = [
+            each.predictor.outputs(inputs[:, :count], len(each.activations))
+            for each, count in zip(self.networks, self._input_counts, strict=True)
+        ]
+        return self.restore(np.dot(self.shares(), np.concatenate(outputs))[np.newaxis])  # type: ignore[arg-type]
+
+    @cached_property
+    def _row_reader(self) -> RowReader:
+        return RowReader(self.encoder)
+
+    @cached_property
+    def _input_counts(self) -> list[int]:
+        return [each.model.inputs() for each in self.networks]
+
+    def shares(self) -> tuple[float, ...]:
+        count = len(self.networks)
+        return self.mixture if len(self.mixture) == count else (1 / count,) * count
 
     def combine(self, outputs: Iterable[Numbers]) -> Numbers:
         """The answers, from each network's outputs."""
-        mean: Any = sum(each.astype(np.float64) for each in outputs) / len(self.networks)
+        pairs = zip(outputs, self.shares(), strict=True)
+        return self.restore(sum(each * np.float64(share) for each, share in pairs))
+
+    def restore(self, mean: Any) -> Numbers:
+        """The answers, from the weighted mean of the networks' outputs."""
         if self.scale is None:
             return np.asarray(mean / mean.sum(axis=1, keepdims=True))
         return np.asarray(self.scale.restore(mean))
+
+    def decide(self, answers: Numbers) -> Numbers:
+        """Each row's class, by its index."""
+        return decide(answers, self.threshold())
+
+    def threshold(self) -> Threshold | None:
+        return as_threshold(self.settings.threshold, self.classes)
+
+    def interval(self, inputs: Numbers, coverage: float) -> Numbers:
+        """[row, 2]: the low and the high end."""
+        if self.scale is None:
+            raise ValueError("Intervals are for a target that is a number.")
+        if self.intervals is None:
+            raise ValueError(
+                "This model has no intervals: it is from version 0.1, or it held no rows back. "
+                f"Train it again, on {FEWEST_ROWS} rows or more and without naming an optimizer."
+            )
+        ends = self.intervals.around(self.answers(inputs)[:, 0], inputs, coverage)
+        return ends if self.scale.signed else np.maximum(ends, 0)
 
     def predict(self, table: Table) -> Numbers:
         parts = self.encoder.encode_parts(self.aligned(table), self.settings.hints())
@@ -129,6 +180,8 @@ class TableModel:
             "encoder": pack_encoder(self.encoder),
             "networks": [network.pack(packer, f"member.{n}.") for n, network in members],
             "curves": packer.pack_each(self.curves.stored()),
+            "mixture": list(self.shares()),
+            "intervals": self.intervals and self.intervals.pack(packer),
         }
 
     @classmethod
@@ -146,6 +199,8 @@ class TableModel:
             [Network.unpack(each, unpacker, f"member.{n}.") for n, each in members],
             Curves.of(**unpacker.unpack_each(document["curves"])),
             whole_number("unlabelled", document["unlabelled"], least=0),
+            tuple(POSITIVE.check("A network's share", share) for share in document["mixture"]),
+            document["intervals"] and Intervals.unpack(document["intervals"], unpacker),
         )
         require(model.target_column.kind == "number", "the target's column is not of numbers")
         require(model.kind == document["kind"], "the target does not fit the kind")
@@ -153,12 +208,18 @@ class TableModel:
         require(model.networks and (model.classes is None) != (scale is None), "a part is missing")
         model.settings.hints()  # each refuses what prediction could not use
         model.settings.threads()
+        model.threshold()
         cells = [each.cells for each in model.encoder.inputs]
         for member in (network.model for network in model.networks):
             grids = [0] * member.plain_inputs() + [grids[0].cells for grids in member.embedded]
-            require(grids == cells, "the columns do not fit the networks")
+            require(grids == cells[: len(grids)], "the columns do not fit the networks")
             require(member.sizes[-1] == model.outputs(), "the outputs do not fit the target")
         return model
+
+
+def inputs_of(network: Network, inputs: Numbers) -> Numbers:
+    """A network without embeddings of numbers leaves out the last of a table model's inputs."""
+    return inputs[:, : network.model.inputs()]
 
 
 def _scale(mean: float, spread: float, signed: bool) -> Scale:

@@ -46,7 +46,7 @@ class Parts(Protocol):
         return len(self), 1
 
     def train(self, members: list[Member], turn: int, passes: int, threads: int) -> None:
-        train_each(members, self[turn % len(self)], passes, threads)
+        train_each(members, [self[turn % len(self)]] * len(members), passes, threads)
 
 
 class InMemory(Parts):
@@ -70,14 +70,14 @@ class InMemory(Parts):
         return digest.hexdigest()
 
 
-def train_each(members: Sequence[Member], part: Part, passes: int, threads: int) -> None:
+def train_each(members: Sequence[Member], parts: Sequence[Part], passes: int, threads: int) -> None:
     """Members share nothing, so a thread for each beats several threads on one."""
 
-    def train(member: Member) -> None:
+    def train(member: Member, part: Part) -> None:
         member.train(part.without(member.fold), passes, max(threads // len(members), 1))
 
     with ThreadPoolExecutor(threads) as pool:
-        list((map if min(threads, len(members)) == 1 else pool.map)(train, members))
+        list((map if min(threads, len(members)) == 1 else pool.map)(train, members, parts))
 
 
 def distinct_rows(examples: Examples) -> tuple[Numbers, Numbers] | None:

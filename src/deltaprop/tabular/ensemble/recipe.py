@@ -1,7 +1,7 @@
 """The defaults for a table, which depend on its size alone. docs/accuracy.md gives their worth."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -20,6 +20,9 @@ LARGEST_FOLD = 4_000
 USUAL_STEPS, FEWEST_STEPS = 3_600, 400
 RATE, BETA2 = 0.008, 0.99
 SGD_RATE, RPROP_STRIDE = 0.005, 0.02  # their own defaults suit small networks, and run away here
+SMOOTH_UNITS, LINEAR_DECAY = 64, 1.0
+MOST_MIXED_ROWS, MOST_MIXED_CELLS, MOST_WHITENED = 12_000, 2_000_000, 1_000  # for the other kinds
+MANY_ROWS = 100_000  # from which on further members and epochs gain little
 LM_UNITS, LM_EPOCHS = 16, 300
 CLASS_DECAY, VALUE_DECAY = 0.25, 0.05
 SMOOTHING = 0.1
@@ -30,7 +33,6 @@ SMOOTHNESS = 1.3  # a grid with k times the cells learns k ** SMOOTHNESS times a
 
 @dataclass(frozen=True)
 class Recipe:
-    members: int
     sizes: tuple[int, ...]
     embedded: tuple[Grids, ...]
     activation: Any
@@ -41,6 +43,7 @@ class Recipe:
     loss: Loss
     averaging: float
     threads: int = field(repr=False)  # which do not change the result
+    whitened: bool = False
 
     def model(self) -> Model:
         output = self.loss.links[0]() if self.loss.links else "linear"
@@ -49,10 +52,11 @@ class Recipe:
         )
 
 
-def member_count(settings: Settings) -> int:
+def member_count(settings: Settings, rows: int) -> int:
     """An even number, to keep two cores busy."""
-    pairs = round(MEMBERS / 2 * _share_of(settings.effort))
-    return 1 if settings.textbook() else max(2 * pairs, 1)
+    pairs = MEMBERS / 2 * _share_of(settings.effort)
+    pairs = max(pairs * min(MANY_ROWS / rows, 1), pairs / 3)
+    return 1 if settings.textbook() else max(2 * round(pairs), 1)
 
 
 def fold_share(members: int, rows: int) -> float:
@@ -80,7 +84,6 @@ def plan(
     elif validated and outputs > 1:  # only calibration can undo it
         loss = CrossEntropy(smoothing=SMOOTHING)
     return Recipe(
-        members=member_count(settings),
         sizes=sizes,
         embedded=embedded,
         activation=settings.activation,
@@ -94,6 +97,25 @@ def plan(
     )
 
 
+def other_kinds(main: Recipe, settings: Settings, encoder: Encoder, rows: int) -> list[Recipe]:
+    """Without embeddings of numbers: a smooth network on whitened inputs, and a linear model."""
+    categories = sum(bool(e.cells) and e.column in encoder.vocabularies for e in encoder.inputs)
+    inputs = main.sizes[0] - WIDTH * (len(main.embedded) - categories)
+    outputs, chosen = main.sizes[-1], (settings.hidden_layer_sizes, settings.activation)
+    small = rows <= MOST_MIXED_ROWS and rows * (inputs + outputs) <= MOST_MIXED_CELLS
+    if not small or inputs > MOST_WHITENED or chosen != (None, "relu") or main.target_error >= 0:
+        return []
+    assert isinstance(main.optimizer, Adam)
+    plain = replace(main, embedded=main.embedded[:categories])
+    smooth = inputs, SMOOTH_UNITS, SMOOTH_UNITS, outputs
+    return [
+        replace(plain, sizes=smooth, activation="silu", whitened=True),
+        replace(
+            plain, sizes=(inputs, outputs), optimizer=replace(main.optimizer, decay=LINEAR_DECAY)
+        ),
+    ]
+
+
 def _share_of(effort: float) -> float:
     """The members, each one's weights and the epochs all grow by this factor."""
     return math.pow(effort, 1 / 3)
@@ -103,6 +125,7 @@ def _epochs(effort: float, sizes: tuple[int, ...], rows: int, batch: int) -> int
     """Fewer for many rows or many weights, and more where they would make too few steps."""
     weights = sum(a * b for a, b in pairwise(sizes)) / effort
     epochs = EPOCHS * effort * min(USUAL_ROWS / rows, 1) ** 0.5 * min(USUAL_WEIGHTS / weights, 1)
+    epochs *= min(MANY_ROWS / rows, 1) ** 0.4
     wanted = min(USUAL_STEPS * effort * batch / rows, 3 * epochs)
     return round(max(epochs, wanted, FEWEST_STEPS * min(batch / rows, 1), 2))
 

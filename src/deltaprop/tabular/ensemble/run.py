@@ -11,7 +11,7 @@ from deltaprop.network.callbacks import Callback
 from deltaprop.network.history import History
 from deltaprop.network.progress import ProgressBar
 from deltaprop.network.training import loop
-from deltaprop.rules.losses import CrossEntropy
+from deltaprop.rules.losses import CrossEntropy, Loss
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.ensemble.calibration import calibrate
 from deltaprop.tabular.ensemble.member import Member
@@ -45,7 +45,7 @@ class Run:
         if self.turns_in_an_epoch == 1:
             self._passes = _growing_rounds(recipe.epochs, max(PART_ROWS // parts.rows, 1))
         self._known = parts[0].without(members[0].fold).subset(slice(COMPARED_ROWS))
-        self._baseline = baseline
+        self.baseline = baseline
         self._predictors = [Predictor(member.average) for member in members]
 
     @property
@@ -78,11 +78,17 @@ class Run:
         outputs = _outputs(predictor, examples)
         if isinstance(loss, CrossEntropy):
             floor = loss.smoothing / outputs.shape[1]
-            misses = np.clip((outputs - floor) / (1 - loss.smoothing), 0, 1)
-            misses[np.arange(len(misses)), examples.targets] -= 1
-            squares = np.einsum("ij,ij->i", misses, misses)
-            return float(np.average(squares, weights=examples.weights))
-        return mean_loss(loss, examples, outputs) / self._baseline
+            outputs = np.clip((outputs - floor) / (1 - loss.smoothing), 0, 1)
+        return held_back_error(loss, examples, outputs) / self.baseline
+
+
+def held_back_error(loss: Loss, examples: Examples, outputs: Numbers) -> float:
+    """For classes the squared error of the probabilities, which no one row can dominate."""
+    if not isinstance(loss, CrossEntropy):
+        return mean_loss(loss, examples, outputs)
+    right = outputs[np.arange(len(outputs)), examples.targets].astype(float)
+    squares = np.einsum("ij,ij->i", outputs, outputs, dtype=float) - 2 * right + 1
+    return float(np.average(squares, weights=examples.weights))
 
 
 class EarlyStopping(Callback):

@@ -47,6 +47,7 @@ class Settings(Parameters):
     """Those of either."""
 
     class_weight: dict[Any, float] | str | None = None
+    threshold: dict[Any, float] | float | None = None
     loss: Any = None
 
     def check(self) -> None:

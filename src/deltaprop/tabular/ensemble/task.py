@@ -10,6 +10,7 @@ from deltaprop.tabular.encoder import Encoder
 from deltaprop.tabular.ensemble import regression
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.settings import Settings
+from deltaprop.tabular.ensemble.threshold import as_threshold
 from deltaprop.tabular.rows import Rows
 from deltaprop.tabular.schema import ANY_NUMBER, Column, Parser, Schema
 
@@ -42,6 +43,7 @@ class Task(NamedTuple):
         rows, unlabelled = targets.usable(rows, classes, target, hints)
         if not len(rows.y):
             raise ValueError("No row has a target: y holds nothing but NaN or blanks.")
+        as_threshold(settings.threshold, classes)
         schema = earlier.encoder.columns if earlier else Parser(rows.table, hints).schema(rows.y)
         return cls(settings, rows, unlabelled, classes, target, schema, earlier)
 
@@ -67,7 +69,7 @@ class Task(NamedTuple):
             regression.warn_of_far_target(self.rows, loss)
             scale = regression.Scale.learn(rows, loss)
         if self.earlier:
-            return replace(self.earlier, settings=settings, networks=[])
+            return replace(self.earlier, settings=settings, networks=[], mixture=(), intervals=None)
         parser = Parser(rows.table, settings.hints())
         encoder = Encoder.learn(parser, self.schema, rows.weights, settings.optimizer != "lm")
         return TableModel(settings, encoder, rows.target_name, self.classes, scale, self.target)
