@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    chips,
     commands,
     decisions,
     estimators,
@@ -48,6 +49,9 @@ PARTS = {
     "commands": commands.whole_commands,
     "methods": methods.run,
     "header": header.run,
+    "chip": chips.sizes_and_cycles,
+    "int8": chips.accuracy,
+    "max-bytes": chips.small_tables,
     "streaming": scale.streaming,
     "cluster": scale.cluster,
 }

@@ -37,6 +37,15 @@ def activate(rule, z):
             return z * special.expit(z), special.expit(z) + z * stats.logistic.pdf(z)
         case dp.Exponential():
             return np.exp(z), np.exp(z)
+        case dp.Ramp(low):
+            return np.clip(z, low, 1), 1.0 * ((low < z) & (z < 1))
+        case dp.Elliott(low):
+            return np.interp(z / (1 + abs(z)), [-1, 1], [low, 1]), (1 - low) / 2 / (1 + abs(z)) ** 2
+        case dp.Stepwise(low):
+            knots = np.arctanh([-0.99, -0.9, -0.5, 0.5, 0.9, 0.99])
+            heights = np.interp(np.tanh(knots), [-1, 1], [low, 1])
+            slopes = np.pad(np.diff(heights) / np.diff(knots), 1)
+            return np.interp(z, knots, heights, low, 1), slopes[np.searchsorted(knots, z)]
         case dp.Softmax():
             return special.softmax(z, axis=1), None
         case dp.Custom(function, derivative):

@@ -7,6 +7,7 @@ from deltaprop.documents import first_modules
 from deltaprop.support import fingerprint as fingerprint  # taken before any other module is loaded
 
 if TYPE_CHECKING:
+    from deltaprop.estimators.conversion import convert
     from deltaprop.estimators.mlp import MLPClassifier, MLPRegressor
     from deltaprop.estimators.table import TableClassifier, TableRegressor
     from deltaprop.exporters import export
@@ -20,14 +21,17 @@ if TYPE_CHECKING:
         GELU,
         SELU,
         Custom,
+        Elliott,
         Exponential,
         Gaussian,
         LeakyReLU,
         Linear,
+        Ramp,
         ReLU,
         Sigmoid,
         SiLU,
         Softmax,
+        Stepwise,
         Tanh,
         Threshold,
     )
@@ -53,6 +57,7 @@ __all__ = [
     "CrossEntropy",
     "Custom",
     "DivergenceError",
+    "Elliott",
     "Exponential",
     "Gaussian",
     "History",
@@ -67,6 +72,7 @@ __all__ = [
     "Poisson",
     "Quantile",
     "RProp",
+    "Ramp",
     "ReLU",
     "SiLU",
     "Sigmoid",
@@ -74,12 +80,14 @@ __all__ = [
     "SquaredError",
     "Step",
     "StepDecay",
+    "Stepwise",
     "TableClassifier",
     "TableRegressor",
     "Tanh",
     "Threshold",
     "Tweedie",
     "check_gradients",
+    "convert",
     "export",
     "load",
     "save",
@@ -101,6 +109,7 @@ _HOMES = (
     "exporters",
     "estimators.mlp",
     "estimators.table",
+    "estimators.conversion",
 )
 
 first_modules.install()

@@ -19,6 +19,9 @@ from deltaprop.rules import activations, losses
 
 SOFTPLUS = dp.Custom(lambda z: math.log1p(math.exp(z)), lambda z: 1 / (1 + math.exp(-z)))
 HIDDEN = [
+    dp.Ramp(-1),
+    dp.Elliott(),
+    dp.Stepwise(),
     dp.Linear(0.7), dp.Threshold(0.1), dp.Sigmoid(1.5), dp.Gaussian(0.2, 1.3), dp.Tanh(), dp.ReLU(),
     dp.LeakyReLU(0.1), dp.GELU(), dp.SELU(), dp.SiLU(), dp.Exponential(), SOFTPLUS,
 ]  # fmt: skip

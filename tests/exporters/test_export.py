@@ -31,9 +31,9 @@ def run_onnx(model, folder, inputs):
     return session.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})
 
 
-def run_c(model, folder, rows, outputs):
+def run_c(model, folder, rows, outputs, **options):
     """Each row is a tuple of the arrays that the header takes. Gives the labels, if any."""
-    dp.export(model, folder / "m.h", prefix="net")
+    dp.export(model, folder / "m.h", prefix="net", **options)
     call = f"net_predict({', '.join('ab'[: len(rows[0])])}, out)"
     body = f"return net_label({call});" if hasattr(model, "classes_") else f'{call}; return "";'
     parameters = ", ".join(f"void *{name}" for name in [*"ab"[: len(rows[0])], "out"])
@@ -177,7 +177,7 @@ def test_what_cannot_be_exported_is_refused_before_anything_is_written(tmp_path)
     for model, name, prefix, message in [
         (own, "m.h", None, "your own"),
         (own, "m.onnx", None, "your own"),
-        (dp.Network([2, 1]), "m.txt", None, ".onnx or .h"),
+        (dp.Network([2, 1]), "m.txt", None, ".onnx, .h or .net"),
         (dp.Network([2, 1]), "m.h", "x; y", "A prefix is"),
         (dp.TableRegressor(), "m.h", None, "not fitted"),
     ]:

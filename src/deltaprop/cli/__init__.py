@@ -1,7 +1,7 @@
 """The `deltaprop` command. Each command imports what it needs, so that help is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -146,22 +146,25 @@ def report(
 @command
 def export(
     model: ModelFile,
-    output: Annotated[Path, Option("--output", "-o", help="A .onnx or .h file to write.")],
+    output: Annotated[Path, Option("--output", "-o", help="A .onnx, .h or .net file to write.")],
     prefix: Annotated[str | None, Option(help="Begins each name in a C header.")] = None,
+    precision: Annotated[Literal["int8"] | None, Option(help="Compute in integers, in C.")] = None,
+    sample: Annotated[
+        Path | None, Option(metavar="FILE", help="Rows that give the ranges for int8.")
+    ] = None,
+    *,
+    reading: Reading,
 ) -> None:
-    """Write a model as ONNX, or as one C header.
+    """Write a model as ONNX, as one C header, or for FANN.
 
     \b
     Examples:
       deltaprop export churn.safetensors -o churn.onnx
-      deltaprop export churn.safetensors -o churn.h --prefix churn
+      deltaprop export churn.safetensors -o churn.h --precision int8 --sample churn.csv
     """
-    from deltaprop import exporters
-    from deltaprop.io import models
-    from deltaprop.support import writing
+    from deltaprop.cli.export import export
 
-    writing.check_writable(output, [model])
-    exporters.export(models.load_unwrapped(model), output, prefix)
+    export(model, output, prefix, precision, sample, reading)
 
 
 @command

@@ -138,6 +138,9 @@ class Learning:
     batch_size: Annotated[int | None, Option(min=1, help="Rows in a step.")] = None
     epochs: Annotated[int | None, Option(min=1, help="The most passes over the rows.")] = None
     target_error: Annotated[float | None, Option(help="Stop at this training error.")] = None
+    max_bytes: Annotated[
+        int | None, Option(min=1, help="The most flash that its C export may take.")
+    ] = None
     threads: Annotated[int | None, Option(min=1, help="The most threads to train on.")] = None
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Fixes all that is random.")] = 0
 

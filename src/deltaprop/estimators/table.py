@@ -182,6 +182,8 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         Implies "sgd".
     target_error : float, default=None
         Stop once the training error is below this, and not before.
+    max_bytes : int, default=None
+        Make a model whose C export takes at most so much flash.
     warm_start : bool, default=False
         Carry on from the fitted weights, with the columns and classes that they were made for.
     n_jobs : int, default=None

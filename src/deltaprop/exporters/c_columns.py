@@ -7,37 +7,39 @@ import numpy as np
 from deltaprop.exporters import c_text as c
 from deltaprop.exporters.inputs import meaning
 from deltaprop.rules.rule import Real
+from deltaprop.tabular.categories import UNKNOWN
 from deltaprop.tabular.date_features import date_feature
 from deltaprop.tabular.encoder import Encoder, Polyline, Squash
 
 CELLS = "const double *numbers, const char *const *categories"
 POLYLINE = """\
 static inline double @_polyline(
-    double x, const double *xs, const double *ys, long count, double missing
+    double x, const double *xs, const double *ys, int count, double missing
 ) {
-    long low = 0, high = count - 1;
+    int low = 0, high = count - 1;
     if (x != x) return missing;
-    if (count == 1) return ys[0];
+    if (count == 1) return $_READ(double, ys[0]);
     while (high - low > 1) {
-        const long middle = (low + high) / 2;
-        if (xs[middle] <= x) low = middle; else high = middle;
+        const int middle = (low + high) / 2;
+        if ($_READ(double, xs[middle]) <= x) low = middle; else high = middle;
     }
-    return ys[low] + @_passed(x, xs[low], xs[high]) * (ys[high] - ys[low]);
+    const double share = @_passed(x, $_READ(double, xs[low]), $_READ(double, xs[high]));
+    const double start = $_READ(double, ys[low]);
+    return start + share * ($_READ(double, ys[high]) - start);
 }"""
 FIND = """\
-/* A text's index among sorted words, counted from 1; or 0. */
-static inline long @_find(const char *text, const char *const *words, long count) {
-    long low = 0, high = count;
-    while (low < high) {
-        const long middle = (low + high) / 2;
-        const unsigned char *a = (const unsigned char *)(text ? text : "");
-        const unsigned char *b = (const unsigned char *)words[middle];
-        while (*a && *a == *b) { a++; b++; }
-        if (*a == *b) return middle + 1;
-        if (*a < *b) high = middle; else low = middle + 1;
-    }
-    return 0;
-}"""
+/* What a text stands for, if it is among these of the words, which are sorted. */
+static inline float @_find(const char *text, int low, int high, float unseen) {{
+    while (low < high) {{
+        const int middle = (low + high) / 2;
+        const uint8_t *a = (const uint8_t *)(text ? text : ""), *b = @_words + {start};
+        uint8_t letter;
+        while ((letter = $_NEXT(b)) && *a == letter) a++;
+        if (*a == letter) return {value};
+        if (*a < letter) high = middle; else low = middle + 1;
+    }}
+    return unseen;
+}}"""
 
 
 class Columns:
@@ -58,19 +60,26 @@ class Columns:
         """They end with a function `encode`."""
         squash = c.function("@_squash", "double", _squash, "x", "centre", "spread")
         passed = c.function("@_passed", "double", Polyline.passed, "x", "start", "stop")
-        parts = [squash, passed, POLYLINE, FIND]
-        lines = ["(void)numbers;", "(void)categories;"]
+        parts, lines = [squash, passed, POLYLINE], ["(void)numbers;", "(void)categories;"]
         values = {name: f"numbers[{index}]" for index, name in enumerate(self.numbers)}
-        for n, name in enumerate(self.categories):
-            codes = self._encoder.vocabularies[name].spellings()
-            words = sorted((text for text in codes if "\0" not in text), key=str.encode)
-            parts += [c.strings(f"@_words{n}", words)]
-            parts += [c.array(f"@_codes{n}", np.array([0, *map(codes.get, words)]))]
-            values[name] = f"(double)@_codes{n}[@_find(categories[{n}], @_words{n}, {len(words)})]"
+        positions = {name: index for index, name in enumerate(self.categories)}
+        words: list[bytes] = []
+        meanings: list[float] = []
         for feature in dict.fromkeys(each.feature for each in self._encoder.inputs if each.feature):
             formula = partial(date_feature, feature=feature)
             parts.append(c.function(_name(feature), "double", formula, "seconds"))
         for n, (name, feature, curve, _) in enumerate(self._encoder.inputs):
+            if name in positions:
+                codes = self._encoder.vocabularies[name].spellings()
+                texts = sorted((text for text in codes if "\0" not in text), key=str.encode)
+                unseen, *own = curve(np.array([UNKNOWN, *map(codes.get, texts)], float)).tolist()
+                among = f"{len(words)}, {len(words) + len(texts)}"
+                lines.append(
+                    f"input[{n}] = @_find(categories[{positions[name]}], {among}, {unseen}f);"
+                )
+                words += [text.encode() + b"\0" for text in texts]
+                meanings += own
+                continue
             x = f"{_name(feature)}({values[name]})" if feature else values[name]
             if isinstance(curve, Squash):
                 call = f"@_squash({x}, {curve.centre!r}, {curve.spread!r})"
@@ -81,6 +90,10 @@ class Columns:
                 ]
                 call = f"@_polyline({x}, @_xs{n}, @_ys{n}, {len(curve.xs)}, {curve.missing!r})"
             lines.append(f"input[{n}] = (float){call};")
+        starts = c.array("@_starts", np.cumsum([0, *map(len, words)]))
+        meant = c.array("@_meanings", np.array(meanings, np.float32))
+        parts += [c.array("@_words", np.frombuffer(b"".join(words), np.uint8)), starts, meant]
+        parts.append(FIND.format(start=starts.at("middle"), value=meant.at("middle")))
         head = f"static inline void @_encode({CELLS}, float *input)"
         return [*parts, c.block(head, lines)]
 

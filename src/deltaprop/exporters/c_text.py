@@ -15,6 +15,34 @@ LONGEST_STRING = 4095  # bytes: C99 promises no more
 PLAIN = frozenset(
     b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-+.,:;()<=>%#&!'"
 )
+PLATFORM = """\
+#include <math.h>
+#include <stdint.h>
+
+#ifdef __AVR__ /* whose constants would be copied to RAM, and whose library has no erf */
+#include <avr/pgmspace.h>
+#define $_FLASH PROGMEM
+#define $_READ(type, x) $_READ_##type(&(x))
+#define $_READ_uint8_t pgm_read_byte
+#define $_READ_uint16_t pgm_read_word
+#define $_READ_uint32_t pgm_read_dword
+#define $_READ_int32_t (int32_t)pgm_read_dword
+#define $_READ_float pgm_read_float
+#define $_READ_double(x) __extension__({ double v_; memcpy_P(&v_, x, sizeof v_); v_; })
+#define $_NEXT(w) __extension__({ uint8_t v_; __asm__("lpm %0, Z+" : "=r"(v_), "+z"(w)); v_; })
+#define @_erff @_erf
+static inline double @_erf(double x) { /* to 1.5e-7: Abramowitz and Stegun, 7.1.26 */
+    const double t = 1 / (1 + 0.3275911 * fabs(x));
+    const double p = -0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429));
+    return copysign(1 - t * (0.254829592 + t * p) * exp(-x * x), x);
+}
+#else
+#define $_FLASH
+#define $_READ(type, x) (x)
+#define $_NEXT(w) (*(w)++)
+#define @_erf erf
+#define @_erff erff
+#endif"""
 REALS = {4: "float", 8: "double"}
 
 
@@ -30,21 +58,35 @@ def string(text: str) -> str:
     return '"' + "".join(chr(byte) if byte in PLAIN else f"\\{byte:03o}" for byte in data) + '"'
 
 
-def array(name: str, values: Numbers) -> str:
-    """Flat, and never empty."""
+class Array(str):
+    """The definition of constants that stay in flash."""
+
+    size: int  # in bytes
+    kind: str
+    name: str
+
+    def at(self, index: object) -> str:
+        return f"$_READ({self.kind}, {self.name}[{index}])"
+
+
+def array(name: str, values: Numbers) -> Array:
+    """Flat, and never empty. Integers get the smallest type that holds them."""
     items = values.ravel() if values.size else np.zeros(1, values.dtype)
     if values.dtype.kind == "f":
-        kind = REALS[values.itemsize]
+        kind = REALS[items.itemsize]
         texts = [number(item, kind) for item in items]
     else:
-        kind = "unsigned short" if items.max() < 2**16 else "long"
-        texts = list(map(str, items))
-    lines = (", ".join(texts[first : first + 6]) for first in range(0, len(texts), 6))
-    return _initialised(f"{kind} {name}", lines)
+        items = items.astype(np.int32 if items.min() < 0 else np.min_scalar_type(items.max()))
+        kind, texts = f"{items.dtype.name}_t", list(map(str, items))
+    count = 6 if items.itemsize > 2 else 16
+    lines = (", ".join(texts[first : first + count]) for first in range(0, len(texts), count))
+    found = Array(_initialised(f"{kind} {name}[] $_FLASH", lines))
+    found.size, found.kind, found.name = items.nbytes, kind, name
+    return found
 
 
 def strings(name: str, texts: Iterable[str]) -> str:
-    return _initialised(f"char *const {name}", map(string, texts))
+    return _initialised(f"char *const {name}[]", map(string, texts))
 
 
 def function(name: str, real: str, formula: Callable[..., Any], *parameters: str) -> str:
@@ -76,8 +118,8 @@ def block(head: str, lines: Iterable[str]) -> str:
 
 
 def loop(index: str, stop: object, *lines: str, start: object = 0) -> str:
-    return block(f"for (long {index} = {start}; {index} < {stop}; {index}++)", lines)
+    return block(f"for (int {index} = {start}; {index} < {stop}; {index}++)", lines)
 
 
 def _initialised(declaration: str, lines: Iterable[str]) -> str:
-    return block(f"static const {declaration}[] =", (line + "," for line in lines)) + ";"
+    return block(f"static const {declaration} =", (line + "," for line in lines)) + ";"

@@ -33,7 +33,7 @@ OPERATIONS = {
     "sqrt": Forms("Sqrt", "sqrt{f}({0})"),
     "exp": Forms("Exp", "exp{f}({0})"),
     "tanh": Forms("Tanh", "tanh{f}({0})"),
-    "erf": Forms("Erf", "erf{f}({0})"),
+    "erf": Forms("Erf", "@_erf{f}({0})"),
 }
 COMPOSED: dict[str, Callable[..., Any]] = {
     "square": lambda x: x * x,

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deltaprop.estimators.describing import describe_any
 from deltaprop.graph.embedding import WIDTH
 from deltaprop.network import Network, checks
-from deltaprop.network.description import Description, describe
+from deltaprop.network.description import Description
 from deltaprop.rules.activations import Softmax, Threshold
 from deltaprop.rules.losses import CrossEntropy
 from deltaprop.support.arrays import Numbers
@@ -100,7 +101,7 @@ class FittedModel(ABC):
 
 def as_fitted(model: Any, **hints: Any) -> FittedModel:
     """The `hints` and a threshold replace the model's own; markers of missing values are added."""
-    description = describe(model)
+    description = describe_any(model)
     if (table := description.table) is None:
         if "threshold" in hints:
             raise ValueError("A threshold is for a table model.")

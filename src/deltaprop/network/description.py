@@ -34,6 +34,6 @@ def describe(model: object) -> Description:
     if not isinstance(model, Fitted):
         raise TypeError(
             f"This needs one of deltaprop's own models, not a {type(model).__name__}. "
-            "To save a pipeline or a search that holds one, use joblib.dump."
+            "dp.convert takes other libraries' MLPs. To save a search, use joblib.dump."
         )
     return model.__describe__()

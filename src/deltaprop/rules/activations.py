@@ -9,7 +9,7 @@ from typing import Any, ClassVar, final
 import numpy as np
 from numpy.typing import NDArray
 
-from deltaprop.rules.rule import FINITE, FRACTION, POSITIVE, Real, Rule, resolve
+from deltaprop.rules.rule import FINITE, FRACTION, POSITIVE, Interval, Real, Rule, resolve
 
 NAMES: dict[str, type["Activation"]] = {}
 
@@ -250,6 +250,68 @@ class Exponential(Activation, name="exponential"):
 
     def start(self) -> tuple[float, float]:
         return 0.0, 0.25
+
+
+@dataclass(frozen=True)
+class Bounded(Activation):
+    """One of FANN's, which rises from `low`, 0 or −1, to 1."""
+
+    low: float = 0.0
+    reach = (-1.0, 1.0)
+
+    def __post_init__(self) -> None:
+        self._require(low=Interval(-1, 0, "from -1 to 0"))
+
+    def stretched(self, symmetric: Real) -> Real:
+        """From between −1 and 1 to between `low` and 1."""
+        return (1 + self.low) / 2 + (1 - self.low) / 2 * symmetric
+
+
+@final
+@dataclass(frozen=True)
+class Ramp(Bounded, name="ramp"):
+    """f(z) = z, clipped to between low and 1"""
+
+    def value(self, z: Real) -> Real:
+        return np.minimum(np.maximum(z, self.low), 1)
+
+    def slope(self, z: Real, y: Real) -> Real:
+        return np.where(z > self.low, np.where(z < 1, 1.0, 0.0), 0.0)
+
+    def start(self) -> tuple[float, float]:
+        return (1 + self.low) / 2, (1 - self.low) / 3
+
+
+@final
+@dataclass(frozen=True)
+class Elliott(Bounded, name="elliott"):
+    """f(z) = z / (1 + |z|), stretched"""
+
+    def value(self, z: Real) -> Real:
+        return self.stretched(z / (1 + np.abs(z)))
+
+    def slope(self, z: Real, y: Real) -> Real:
+        return (1 - self.low) / 2 / np.square(1 + np.abs(z))
+
+
+@final
+@dataclass(frozen=True)
+class Stepwise(Bounded, name="stepwise"):
+    """f(z) = tanh z, stretched: straight between the heights 0.5, 0.9 and 0.99, then 1."""
+
+    ENDS: ClassVar = (math.atanh(0.5), math.atanh(0.9), math.atanh(0.99))
+    SLOPES: ClassVar = (0.5 / ENDS[0], 0.4 / (ENDS[1] - ENDS[0]), 0.09 / (ENDS[2] - ENDS[1]))
+
+    def value(self, z: Real) -> Real:
+        size, (a, b, end), (steep, middling, gentle) = np.abs(z), self.ENDS, self.SLOPES
+        outer = np.minimum(0.5 + middling * (size - a), 0.9 + gentle * (size - b))
+        height = np.where(size < end, np.minimum(steep * size, outer), 1.0)
+        return self.stretched(np.where(z < 0, -height, height))
+
+    def slope(self, z: Real, y: Real) -> Real:
+        size, (a, b, end), (steep, middling, gentle) = np.abs(z), self.ENDS, self.SLOPES
+        outer = np.where(size < b, middling, np.where(size < end, gentle, 0.0))
+        return (1 - self.low) / 2 * np.where(size < a, steep, outer)
 
 
 @final

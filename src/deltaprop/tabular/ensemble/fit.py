@@ -13,7 +13,7 @@ from deltaprop.network.callbacks import Callback
 from deltaprop.rules.losses import Loss
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.warning import warn
-from deltaprop.tabular.ensemble import mixture, regression
+from deltaprop.tabular.ensemble import mixture, regression, size
 from deltaprop.tabular.ensemble.intervals import Intervals
 from deltaprop.tabular.ensemble.member import Member
 from deltaprop.tabular.ensemble.model import TableModel
@@ -125,7 +125,12 @@ class Fit:
             holds_back &= len(rows.y) <= 3 * len(few[0])  # or else they are learned by heart
             rows, examples = rows.take(few[0]), examples.subset(few[0])._replace(weights=few[1])
 
-        count = member_count(settings, source.rows if source else len(rows.y))
+        total = source.rows if source else len(rows.y)
+        count = member_count(settings, total)
+        if settings.max_bytes:
+            usual = plan(settings, model.encoder, model.outputs(), total, loss, True)
+            shrunk, count = size.shrink(usual, count, model.encoder, settings)
+            settings = replace(settings, hidden_layer_sizes=shrunk.sizes[1:-1])
         folds = Folds(np.full(len(rows.y), NO_FOLD))
         if holds_back and len(rows.y) >= FEWEST_ROWS:
             folds = splitter.folds(rows, count, fold_share(count, len(rows.y)), seed)

@@ -36,6 +36,7 @@ class Parameters:
     batch_size: int | None = None
     epochs: int | None = None
     target_error: float | None = None
+    max_bytes: int | None = None
     warm_start: bool = False
     n_jobs: int | None = None
     random_state: Any = None
@@ -59,7 +60,7 @@ class Settings(Parameters):
             raise ValueError("momentum is for the optimizer 'sgd'")
         if self.optimizer == "lm" and (self.rate or self.batch_size):
             raise ValueError("The optimizer 'lm' takes no rate and no batch size.")
-        for name in ("batch_size", "epochs"):
+        for name in ("batch_size", "epochs", "max_bytes"):
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name))
         if self.rate is not None:

@@ -7,7 +7,7 @@ from deltaprop.rules.losses import CrossEntropy, Loss, SquaredError
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular import targets
 from deltaprop.tabular.encoder import Encoder
-from deltaprop.tabular.ensemble import regression
+from deltaprop.tabular.ensemble import regression, size
 from deltaprop.tabular.ensemble.model import TableModel
 from deltaprop.tabular.ensemble.settings import Settings
 from deltaprop.tabular.ensemble.threshold import as_threshold
@@ -72,4 +72,6 @@ class Task(NamedTuple):
             return replace(self.earlier, settings=settings, networks=[], mixture=(), intervals=None)
         parser = Parser(rows.table, settings.hints())
         encoder = Encoder.learn(parser, self.schema, rows.weights, settings.optimizer != "lm")
+        if settings.max_bytes and not size.leaves_room(encoder, settings.max_bytes):
+            encoder = Encoder.learn(parser, self.schema, rows.weights, embed_numbers=False)
         return TableModel(settings, encoder, rows.target_name, self.classes, scale, self.target)
