@@ -55,7 +55,7 @@ def test_killing_a_worker_loses_nothing(client, monkeypatch):
     unbroken, advance, victim = fit(client), Run.advance, min(client.run(os.getpid).values())
 
     def deadly(run):
-        if run.turns == 3:
+        if run.turns == 3 and victim in client.run(os.getpid).values():
             os.kill(victim, signal.SIGKILL)
         advance(run)
 

@@ -1,28 +1,16 @@
 """The report, opened in a browser."""
 
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
-from playwright.sync_api import sync_playwright
 
 import deltaprop as dp
 from deltaprop.inspection import evaluation
 
-BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 HOSTILE = '</script><img src="x.png" onerror="x">'
 SHORT = '<a href="x">$b$</a>%{x}'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not BROWSER:
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=BROWSER)
 
 
 def opened(browser, figures):

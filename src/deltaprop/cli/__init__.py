@@ -168,6 +168,17 @@ def export(
 
 
 @command
+def playground(
+    port: Annotated[int, Option(min=0, max=65535, help="With 0, any that is free.")] = 8391,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+) -> None:
+    """Watch a network learn, and follow each δ, in the browser."""
+    from deltaprop.cli.playground import run
+
+    run(port, browser)
+
+
+@command
 def demo(
     report: Annotated[
         Path | None,

@@ -147,7 +147,6 @@ class Learning:
     def parameters(self) -> dict[str, Any]:
         """As the estimators name them."""
         given = asdict(self)
-        given["activation"] = self.activation or ("tanh" if self.optimizer == "lm" else "relu")
         given["threshold"] = parse_threshold(self.threshold)
         given["n_jobs"] = given.pop("threads")
         given["random_state"] = given.pop("seed")

@@ -174,7 +174,7 @@ class TableClassifier(ClassifierMixin, BaseTable):  # type: ignore[misc]
         What a cell such as 12:30 means, if it is no time of day.
     missing : list, default=None
         Further texts or numbers that stand for a missing value, in any column or the target.
-    hidden_layer_sizes, activation, rate, batch_size, epochs : default=None, or "relu"
+    hidden_layer_sizes, activation, rate, batch_size, epochs : default=None
         Each replaces the recipe's choice. `epochs` is the most that are run.
     optimizer : {"sgd", "adam", "rprop", "lm"}, default=None
         Replaces the recipe by the textbook algorithm: one network, trained on all rows.

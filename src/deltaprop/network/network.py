@@ -401,20 +401,33 @@ class Network(Storable):
         )
         return self.predictor.error(examples, threads)
 
-    def explain(self, x: ArrayLike, t: ArrayLike, rate: float | None = None) -> Step:
+    def explain(
+        self,
+        x: ArrayLike,
+        t: ArrayLike,
+        rate: float | None = None,
+        *,
+        optimizer: Optimizer | None = None,
+    ) -> Step:
         """Run one example forward and backward, changing nothing, and return every number met.
 
-        Printing the result walks through them. It ends with the change that plain descent, without
-        momentum, would make at this `rate`: by default the last SGD's, or else SGD's own default.
+        Printing the result walks through them. It ends with the change that `optimizer` would make
+        next, with what it remembers if it is equal to the last one. Without one, that is the change
+        by plain descent at this `rate`: by default the last SGD's, or else SGD's own default.
         """
         target = np.asanyarray(t)
         targets = target if target.ndim == 2 else target[np.newaxis]
         examples = checks.check_examples(self._predictor, x, targets)
         if examples.size() != 1:
             raise ValueError(f"explain takes one example, not {examples.size()}")
-        last = self._trainer and self._trainer.optimizer
-        usual = last if isinstance(last, SGD) else SGD()
-        return take_step(self.predictor, examples, (usual if rate is None else SGD(rate)).rate)
+        if optimizer is None:
+            last = self._trainer and self._trainer.optimizer
+            usual = last if isinstance(last, SGD) else SGD()
+            optimizer = SGD(usual.rate if rate is None else rate)
+        elif rate is not None:
+            raise ValueError("Give a rate or an optimizer, not both.")
+        checks.check_optimizer(optimizer)
+        return take_step(self.predictor, examples, self._trainer_for(optimizer))
 
     def _repr_html_(self) -> str:
         return diagram.draw(self.model).as_svg()

@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from deltaprop.cpu import Examples, Predictor
+from deltaprop.cpu import Examples, Predictor, Trainer
 from deltaprop.graph import passes
 from deltaprop.network import diagram
+from deltaprop.network.callbacks import scheduled_rates
 from deltaprop.network.narration import StepNumbers, narrate
 from deltaprop.support.arrays import Numbers
 from deltaprop.support.terminal import allow_symbols
@@ -35,9 +36,10 @@ class Step(StepNumbers):
         return f"{picture}<pre>{html.escape(narrate(self))}</pre>"
 
 
-def take_step(predictor: Predictor, example: Examples, rate: float) -> Step:
+def take_step(predictor: Predictor, example: Examples, trainer: Trainer) -> Step:
+    """The trainer is only read."""
     model = predictor.model
-    error, gradients, *_, units = predictor.derivatives(example, 1)
+    error, gradients, bias_gradients, _, units = predictor.derivatives(example, 1)
     sums, activations, deltas = (
         [units[buffer(layer)] for layer in range(1, len(model.sizes))]
         for buffer in (passes.sums, passes.outputs, passes.deltas)
@@ -47,5 +49,19 @@ def take_step(predictor: Predictor, example: Examples, rate: float) -> Step:
     assert example.targets is not None
     given = example.targets[0]
     targets = np.arange(model.sizes[-1]) == given if example.labelled() else given
-    numbers = error, sums, activations, deltas, gradients
-    return Step(inputs, targets.astype(model.dtype), *numbers, rate, model.copy())
+    optimizer, rate = trainer.optimizer, float(scheduled_rates(trainer, 1)[0])
+    constants = optimizer.constants(rate, trainer.steps + 1)
+    changes, bias_changes, states = [], [], []
+    for n, (weights, biases) in enumerate(
+        zip(trainer.state.weights(), trainer.state.biases(), strict=True)
+    ):
+        states.append(np.concatenate([weights, biases[:, np.newaxis]], axis=1))
+        descent = -np.vstack([gradients[n], bias_gradients[n]])
+        change = optimizer.change(descent, tuple(states[-1]), constants)[0]
+        shrinking = (optimizer.shrinkage(rate) or 0) * model.weights()[n]
+        changes.append((change[:-1] - shrinking) * model.present(n))
+        bias_changes.append(change[-1] * model.bias)
+    numbers = error, sums, activations, deltas, gradients, changes, bias_changes
+    return Step(
+        inputs, targets.astype(model.dtype), *numbers, rate, optimizer, states, model.copy()
+    )

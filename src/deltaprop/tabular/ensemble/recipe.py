@@ -86,7 +86,7 @@ def plan(
     return Recipe(
         sizes=sizes,
         embedded=embedded,
-        activation=settings.activation,
+        activation=settings.hidden_activation(),
         optimizer=optimizer,
         batch_size=settings.batch_size or batch,
         epochs=settings.epochs or epochs,
@@ -101,7 +101,7 @@ def other_kinds(main: Recipe, settings: Settings, encoder: Encoder, rows: int) -
     """Without embeddings of numbers: a smooth network on whitened inputs, and a linear model."""
     categories = sum(bool(e.cells) and e.column in encoder.vocabularies for e in encoder.inputs)
     inputs = main.sizes[0] - WIDTH * (len(main.embedded) - categories)
-    outputs, chosen = main.sizes[-1], (settings.hidden_layer_sizes, settings.activation)
+    outputs, chosen = main.sizes[-1], (settings.hidden_layer_sizes, main.activation)
     small = rows <= MOST_MIXED_ROWS and rows * (inputs + outputs) <= MOST_MIXED_CELLS
     if not small or inputs > MOST_WHITENED or chosen != (None, "relu") or main.target_error >= 0:
         return []

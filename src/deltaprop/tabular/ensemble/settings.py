@@ -29,7 +29,7 @@ class Parameters:
     durations: str | None = None
     missing: Sequence[object] | None = None
     hidden_layer_sizes: Sequence[int] | int | None = None
-    activation: Any = "relu"
+    activation: Any = None
     optimizer: str | None = None
     rate: float | None = None
     momentum: float | None = None
@@ -70,7 +70,7 @@ class Settings(Parameters):
         # Each of these refuses what it cannot use.
         SGD(momentum=self.momentum or 0)
         sizes = (1, *self.hidden(1), 1)
-        building.build_model(sizes, self.activation, "linear", None, True, "float32")
+        building.build_model(sizes, self.hidden_activation(), "linear", None, True, "float32")
         self.hints()
         if self.loss is not None:
             as_regression_loss(self.loss)
@@ -79,6 +79,11 @@ class Settings(Parameters):
         """The hidden layers' sizes: by default two of so many units."""
         sizes: Any = (units, units) if self.hidden_layer_sizes is None else self.hidden_layer_sizes
         return tuple(sizes) if hasattr(sizes, "__iter__") else (sizes,)
+
+    def hidden_activation(self) -> Any:
+        """Levenberg–Marquardt needs a smooth one."""
+        usual = "tanh" if self.optimizer == "lm" else "relu"
+        return usual if self.activation is None else self.activation
 
     def textbook(self) -> str | None:
         """The optimizer that was named, or implied by momentum. It replaces the whole recipe."""

@@ -1,0 +1,1 @@
+"""The playground: a page that shows the engine learning. docs/playground.md describes it."""
