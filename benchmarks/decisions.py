@@ -51,4 +51,4 @@ def contributions(options):
         calls = {call: (partial(call, X), len(X)) for call in (model.predict, model.contributions)}
         plain, explained = timing.race(calls, options.rounds).values()
         rows.append([label, plain, explained, f"{explained.median / plain.median:.0f}x"])
-    return timing.table(["Target", "`predict`, µs a row", "`contributions`", "Ratio"], rows)
+    return timing.table(["Predicting", "`predict`, µs a row", "`contributions`", "Ratio"], rows)

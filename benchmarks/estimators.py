@@ -21,15 +21,15 @@ TABLES = {  # file in the data folder's tables/: its target, and the estimator
     "abalone": ("rings", "MLPRegressor"),
 }
 SHORT = {"max_iter": 20}
-SETTINGS = [  # name, parameters, form of X, target
-    ("defaults, float64", {}, np.float64, "10x"),
-    ("defaults, float32", {}, np.float32, "8x"),
-    ("`batch_size=32`, float64", {"batch_size": 32} | SHORT, np.float64, "25x"),
-    ("`batch_size=32`, float32", {"batch_size": 32} | SHORT, np.float32, "25x"),
-    ("SGD", {"solver": "sgd"} | SHORT, np.float64, "1x"),
-    ("L-BFGS", {"solver": "lbfgs"} | SHORT, np.float64, "1x"),
-    ("early stopping", {"early_stopping": True} | SHORT, np.float64, "1x"),
-    ("CSR input", SHORT, sparse.csr_array, "1x"),
+SETTINGS = [  # name, parameters, form of X
+    ("defaults, float64", {}, np.float64),
+    ("defaults, float32", {}, np.float32),
+    ("`batch_size=32`, float64", {"batch_size": 32} | SHORT, np.float64),
+    ("`batch_size=32`, float32", {"batch_size": 32} | SHORT, np.float32),
+    ("SGD", {"solver": "sgd"} | SHORT, np.float64),
+    ("L-BFGS", {"solver": "lbfgs"} | SHORT, np.float64),
+    ("early stopping", {"early_stopping": True} | SHORT, np.float64),
+    ("CSR input", SHORT, sparse.csr_array),
 ]
 
 
@@ -55,7 +55,7 @@ def fits(options):
     header = ["Setting"]
     for table, kind, X, y in tables(options.data):
         header.append(f"{table} ({len(X):,} × {X.shape[1]})")
-        for name, parameters, form, _ in SETTINGS:
+        for name, parameters, form in SETTINGS:
             pair = {
                 home: getattr(module, kind)(random_state=0, **parameters)
                 for home, module in HOMES.items()
@@ -77,11 +77,8 @@ def fits(options):
         cells["peak memory, defaults"].append(
             "{:.2f} MB against {:.2f}".format(*np.divide(peaks, 1e6))
         )
-    targets = [target for *_, target in SETTINGS] + ["no higher"]
-    rows = [
-        [name, *row, target] for (name, row), target in zip(cells.items(), targets, strict=True)
-    ]
-    return timing.table([*header, "Target"], rows) + f"\n\n{timing.blas()}"
+    rows = [[name, *row] for name, row in cells.items()]
+    return timing.table(header, rows) + f"\n\n{timing.blas()}"
 
 
 def single_rows(options):
@@ -100,5 +97,5 @@ def single_rows(options):
             home: timing.repeated(partial(call, *arguments), 500) for home, call in calls.items()
         }
         times = timing.race(entries, options.rounds)
-        rows.append([f"`{kind}.{method}`", *times.values(), f"**{_lead(times):.1f}x**", "10x"])
-    return timing.table(["One row", *HOMES, "Lead", "Target"], rows)
+        rows.append([f"`{kind}.{method}`", *times.values(), f"**{_lead(times):.1f}x**"])
+    return timing.table(["One row", *HOMES, "Lead"], rows)

@@ -53,5 +53,5 @@ def run(options):
             subprocess.check_output(Path(folder, "a.out")).split() for _ in range(options.rounds)
         ]
     ours, theirs = map(timing.summarise, np.array(runs, float).T)
-    row = ["16-70-50-26, sigmoid", ours, theirs, f"**{theirs.median / ours.median:.2f}x**", "2x"]
-    return timing.table(["Network", "Header, µs", "`fann_run`, µs", "Lead", "Target"], [row])
+    row = ["16-70-50-26, sigmoid", ours, theirs, f"**{theirs.median / ours.median:.2f}x**"]
+    return timing.table(["Network", "Header, µs", "`fann_run`, µs", "Lead"], [row])

@@ -15,8 +15,7 @@ from benchmarks import timing
 from benchmarks.workloads import CLASSIC, Workload
 
 ROWS = [
-    Workload(sizes, 1, 4000, **CLASSIC, epochs=100, target=target)
-    for sizes, target in [((2, 4, 1), 8), ((9, 6, 2), 8), ((21, 16, 3), 5)]
+    Workload(sizes, 1, 4000, **CLASSIC, epochs=100) for sizes in [(2, 4, 1), (9, 6, 2), (21, 16, 3)]
 ]
 JOB = """
 import time, numpy as np, deltaprop as dp

@@ -1,5 +1,7 @@
 """Every public method, on a small input and a large one."""
 
+import contextlib
+import io
 import pickle
 import sys
 import tempfile
@@ -15,7 +17,7 @@ NETWORKS = [
     workloads.Workload((7, 12, 3), 32, 150),
     workloads.Workload((300, 700, 200, 40), 32, 30_000),
 ]
-TABLE_ROWS = (300, 300_000)
+TABLE_ROWS, SHOWN = (300, 300_000), 8
 
 
 def run(options):
@@ -27,17 +29,20 @@ def run(options):
                 for label, call in calls.items():
                     cells.setdefault(f"`{label}`", []).append(milliseconds(call, options.rounds))
                     print(label, cells[f"`{label}`"][-1], file=sys.stderr)
-    return timing.table(
-        ["Milliseconds", "Small", "Large"], [[label, *row] for label, row in cells.items()]
-    )
+    slowest = sorted(cells, key=lambda label: -cells[label][1])[:SHOWN]
+    small, large = map(timing.figure, np.median(list(cells.values()), axis=0))
+    rows = [[label, *map(timing.figure, cells[label])] for label in slowest]
+    rows.append([f"The median of all {len(cells)} calls", small, large])
+    return timing.table(["Milliseconds", "Small", "Large"], rows)
 
 
 def milliseconds(call, rounds):
     """A call that takes seconds is timed once, as it has long since paid for any planning."""
-    times = [timing.seconds(call)]
-    if times[0] < 3:
-        times = [timing.seconds(call) for _ in range(rounds)]
-    return timing.figure(1000 * timing.summarise(times).median)
+    with contextlib.redirect_stdout(io.StringIO()):
+        times = [timing.seconds(call)]
+        if times[0] < 3:
+            times = [timing.seconds(call) for _ in range(rounds)]
+    return 1000 * timing.summarise(times).median
 
 
 def network_calls(work, folder):
@@ -50,6 +55,14 @@ def network_calls(work, folder):
         "Network.predict": partial(net.predict, X),
         "Network.error": partial(net.error, X, y),
         "Network.explain, printed": lambda: str(net.explain(X[0], y[0])),
+        "Network.hidden_activations": partial(net.hidden_activations, X),
+        "Network.jacobian": partial(net.jacobian, X[:3000]),
+        "Network.update": partial(net.update, X, np.zeros((len(X), work.sizes[-1])), dp.SGD()),
+        "export a Network to int8": partial(
+            dp.export, net, folder / "q.h", precision="int8", sample=X
+        ),
+        "export a Network to FANN": partial(dp.export, dp.Network(work.sizes), folder / "m.net"),
+        "load a FANN network": partial(dp.load, folder / "m.net"),
         "check_gradients": partial(dp.check_gradients, net, X, y),
         "figures.network": partial(dp.figures.network, net),
         "figures.error_surface": partial(dp.figures.error_surface, net, X, y),
@@ -82,11 +95,21 @@ def table_calls(rows, folder):
     y = np.where(amounts > np.median(amounts), "high", "low")
     classifier = dp.TableClassifier(random_state=0)
     regressor = dp.TableRegressor(random_state=0)
-    of_classifier = ("confusion", "calibration", "importance", "layer_health")
+    of_classifier = (
+        "confusion",
+        "calibration",
+        "importance",
+        "roc",
+        "precision_recall",
+        "layer_health",
+    )
     return {
         "TableRegressor.fit": partial(regressor.fit, X, amounts),
         "TableRegressor.predict": partial(regressor.predict, X),
         "TableRegressor.score": partial(regressor.score, X, amounts),
+        "TableRegressor.predict_interval": partial(regressor.predict_interval, X),
+        "TableRegressor.contributions": partial(regressor.contributions, X),
+        "TableRegressor.predict, a dict": partial(regressor.predict, X.iloc[0].to_dict()),
         "TableClassifier.fit": partial(classifier.fit, X, y),
         "TableClassifier.predict_proba": partial(classifier.predict_proba, X),
         "TableClassifier.predict": partial(classifier.predict, X),

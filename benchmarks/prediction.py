@@ -8,7 +8,7 @@ from sklearn.neural_network import MLPClassifier
 import deltaprop as dp
 from benchmarks import timing
 
-CASES = [((16, 70, 50, 26), 1, 4), ((16, 70, 50, 26), 50_000, 2.2), ((784, 300, 10), 50_000, 1.5)]
+CASES = [((16, 70, 50, 26), 1), ((16, 70, 50, 26), 50_000), ((784, 300, 10), 50_000)]
 
 
 def onnx_runtime(mlp):
@@ -40,7 +40,7 @@ def onnx_runtime(mlp):
 
 def run(options):
     rows = []
-    for sizes, count, target in CASES:
+    for sizes, count in CASES:
         X = np.random.default_rng(0).standard_normal((max(count, 100), sizes[0]), np.float32)
         mlp = MLPClassifier(sizes[1:-1], max_iter=1).fit(X[:100], np.arange(100) % sizes[-1])
         net = dp.Network(sizes, "relu", "softmax")
@@ -50,7 +50,8 @@ def run(options):
             "scikit-learn": mlp.predict_proba,
             "ONNX Runtime": onnx_runtime(mlp),
         }
-        predictors["bfloat16"] = partial(net.predict, precision="bfloat16")
+        if any(dp.Network(CASES[-1][0]).bfloat16_layers(128)):  # on this CPU
+            predictors["bfloat16"] = partial(net.predict, precision="bfloat16")
         entries = {}
         for name, predict in predictors.items():
             if predict:
@@ -64,8 +65,12 @@ def run(options):
             times = timing.race(entries, options.rounds)
         peer = min(times[name] for name in ("scikit-learn", "ONNX Runtime") if name in times)
         leads = [
-            f"**{peer.median / times[name].median:.2f}x**" for name in ("deltaprop", "bfloat16")
+            f"**{peer.median / times[name].median:.2f}x**"
+            for name in ("deltaprop", "bfloat16")
+            if name in times
         ]
         cells = [times.get(name, "skipped") for name in predictors]
-        rows.append(["-".join(map(str, sizes)), f"{count:,}", *cells, *leads, f"{target:g}x"])
-    return timing.table(["Network", "Rows", *predictors, "Lead", "In bfloat16", "Target"], rows)
+        rows.append(["-".join(map(str, sizes)), f"{count:,}", *cells, *leads])
+    return timing.table(
+        ["Network", "Rows", *predictors, *["Lead", "In bfloat16"][: len(leads)]], rows
+    )

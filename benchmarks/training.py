@@ -55,7 +55,6 @@ def fixed_table(options):
             result.work.batch,
             *(result.times.get(name, "–" if peers.load(name) else "skipped") for name in names),
             f"**{result.lead():.2f}x**",
-            f"{result.work.target:g}x",
             f"{result.work.flops() / result.times['deltaprop'].median / 1e3 / peak:.0%}",
             result.learned(),
         ]
@@ -72,16 +71,19 @@ def fixed_table(options):
         draw(results, options.write / "speed.svg")
     leads = [result.lead() for result in results if result.fastest_peer()]
     return (
-        timing.table(["Network", "Batch", *names, "Lead", "Target", "Of peak", "Error"], rows)
+        timing.table(["Network", "Batch", *names, "Lead", "Of peak", "Error"], rows)
         + f"\n\nGeometric means: **{geometric_mean(leads):.1f}x** the fastest peer, and "
         f"**{over_scikit_learn:.0f}x** scikit-learn (XOR left out). Peak: {peak:.0f} GFLOP/s."
     )
 
 
+WORST = 5
+
+
 def sweep(options):
     names = list(peers.MODULES)
     results = [
-        measure(work, names, options, also_bfloat16=True)
+        measure(work, names, options)
         for work in workloads.random_workloads(options.count, options.seed)
     ]
     results = sorted((result for result in results if result.fastest_peer()), key=Result.lead)
@@ -91,7 +93,6 @@ def sweep(options):
             "full" if work.batch == work.rows else work.batch,
             f"{work.hidden}, {work.optimizer}, {work.dtype}" + ", dropout" * bool(work.dropout),
             result.times["deltaprop"],
-            result.times.get("bfloat16", "–"),
             f"{result.fastest_peer()} {result.times[result.fastest_peer()]}",
             f"{result.lead():.2f}x",
             f"{result.lead('deltaprop MLP'):.2f}x",
@@ -106,12 +107,12 @@ def sweep(options):
         "Batch",
         "Settings",
         "`Network`",
-        "In bfloat16",
         "Fastest peer",
         "Lead",
         "`MLPClassifier`'s lead",
     ]
     return (
         f"Seed {options.seed}. Geometric mean lead: **{network:.1f}x** through `Network`, "
-        f"**{estimator:.1f}x** through `MLPClassifier`.\n\n" + timing.table(header, rows)
+        f"**{estimator:.1f}x** through `MLPClassifier`. The {WORST} smallest leads of "
+        f"{len(rows)}:\n\n" + timing.table(header, rows[:WORST])
     )

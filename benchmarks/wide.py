@@ -14,7 +14,7 @@ from benchmarks import peers, timing, workloads
 from benchmarks.resources import peak_bytes
 
 WIDEST = workloads.TABLE[-1]
-ROWS = [replace(workloads.TABLE[n], target=t) for n, t in [(7, 2.3), (8, 2.7), (10, 1.4)]]
+ROWS = [workloads.TABLE[n] for n in (7, 8, 10)]
 NOT_HERE = "Skipped: this CPU has no AVX512-BF16."
 
 
@@ -41,8 +41,8 @@ def bfloat16(options):
         weights = sum(array.nbytes for array in dp.Network(exact.sizes).weights)
         lead = f"**{min(others).median / ours.median:.2f}x**" if others else "–"
         memory = f"{(peaks[1] - peaks[0]) / weights:+.0%}"
-        rows.append([exact, *times.values(), lead, f"{exact.target:g}x", memory])
-    return timing.table(["Network", *times, "Lead", "Target", "Memory"], rows)
+        rows.append([exact, *times.values(), lead, memory])
+    return timing.table(["Network", *times, "Lead", "Memory"], rows)
 
 
 def bfloat16_accuracy(options):
@@ -95,5 +95,5 @@ def busy_core(options):
             one, two = timing.race(entries, options.rounds).values()
         finally:
             other.kill()
-    row = [WIDEST, one, two, f"**{one.median / two.median:.2f}x**", "1.25x"]
-    return timing.table(["Network", *entries, "Gain", "Target"], [row])
+    row = [WIDEST, one, two, f"**{one.median / two.median:.2f}x**"]
+    return timing.table(["Network", *entries, "Gain"], [row])

@@ -23,7 +23,6 @@ class Workload:
     dropout: float = 0.0
     density: float = 1.0  # of the connections
     epochs: int = 1  # in one timed call
-    target: float = 1.0  # as a multiple of the fastest peer's speed
 
     def __str__(self):
         notes = {"xor": "XOR", "mnist": "MNIST", "csr": "CSR"}.get(self.inputs, "")
@@ -113,17 +112,17 @@ def _idx(path):
 
 CLASSIC = {"hidden": "sigmoid", "output": "sigmoid", "optimizer": "momentum"}
 TABLE = [
-    Workload((2, 4, 1), 1, 4, **CLASSIC, inputs="xor", epochs=50_000, target=1.4),
-    Workload((16, 70, 50, 26), 1, 20_000, **CLASSIC, target=5),
-    Workload((784, 100, 10), 1, 10_000, **CLASSIC, target=5),
-    Workload((784, 100, 10), 1, 10_000, **CLASSIC, density=0.1, target=3.5),
-    Workload((16, 32, 2), 32, 192_000, target=10),
-    Workload((16, 70, 50, 26), 32, 96_000, target=6),
-    Workload((54, 100, 7), 200, 200_000, target=5),
-    Workload((64, 256, 256, 256, 10), 256, 25_600, target=2),
-    Workload((784, 300, 10), 128, 25_600, target=2),
-    Workload((784, 300, 10), 128, 25_600, inputs="mnist", target=3),
-    Workload((784, 1024, 1024, 10), 512, 5120, target=1.2),
+    Workload((2, 4, 1), 1, 4, **CLASSIC, inputs="xor", epochs=50_000),
+    Workload((16, 70, 50, 26), 1, 20_000, **CLASSIC),
+    Workload((784, 100, 10), 1, 10_000, **CLASSIC),
+    Workload((784, 100, 10), 1, 10_000, **CLASSIC, density=0.1),
+    Workload((16, 32, 2), 32, 192_000),
+    Workload((16, 70, 50, 26), 32, 96_000),
+    Workload((54, 100, 7), 200, 200_000),
+    Workload((64, 256, 256, 256, 10), 256, 25_600),
+    Workload((784, 300, 10), 128, 25_600),
+    Workload((784, 300, 10), 128, 25_600, inputs="mnist"),
+    Workload((784, 1024, 1024, 10), 512, 5120),
 ]
 
 ACTIVATIONS = [

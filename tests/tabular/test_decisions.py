@@ -21,6 +21,8 @@ import deltaprop as dp
 from deltaprop.inspection.evaluation import Evaluation
 from deltaprop.tabular.frames import as_table
 
+ROW = {"city": "Oslo", "income": "1200.5", "age": 41, "zip": 8, "member": True}
+ROW |= {"joined": "2023-05-06"}
 FIRST_RELEASE = Path(__file__).parent.parent / "models" / "version-1"
 
 
@@ -149,10 +151,10 @@ def test_contributions_have_every_column_and_any_class(table_models, customers):
 
 
 @pytest.fixture(scope="module")
-def without_dates():
-    frame = make_customers().assign(share=[f"{n % 90}%" for n in range(600)], zip=[7, 8, 9] * 200)
+def of_each_kind():
+    frame = make_customers().assign(zip=[7, 8, 9] * 200, income=lambda f: f.income.astype(str))
     model = dp.TableRegressor(effort=0.1, random_state=0, columns={"zip": "category"})
-    return model.fit(frame[["city", "income", "age", "zip"]], frame.bill)
+    return model.fit(frame[list(ROW)], frame.bill)
 
 
 def outcome(call, X):
@@ -164,18 +166,24 @@ def outcome(call, X):
             return str(error)
 
 
-ODD = st.sampled_from([None, np.nan, np.inf, True, "", "?", "1,5", "oslo ", "x", 10**9, 7.0, "7"])
+ODD = [None, np.nan, np.inf, True, "", "?", "1,5", "oslo ", "x", 10**9, 7.0, "7", "1.234", "-007"]
+ODD += ["2023-02-30", "2023-05-06T24:00", "2023-05-06 10:30", pd.NaT, pd.Timestamp(0, tz="CET")]
+DATES = st.datetimes(pd.Timestamp("1900"), pd.Timestamp("2100"))
 
 
-@settings(max_examples=200)
+@settings(max_examples=500)
 @given(
-    st.sampled_from(["city", "income", "age", "zip"]), ODD | st.floats(-90, 90) | st.integers(0, 9)
+    st.sampled_from(list(ROW)),
+    st.sampled_from(ODD)
+    | st.floats(-90, 90)
+    | st.integers(0, 9)
+    | DATES
+    | DATES.map(lambda d: d.date()),
 )
-def test_a_dict_is_read_as_a_frame_is(without_dates, name, cell):
-    row = {"city": "Oslo", "income": 1200.5, "age": 41, "zip": 8, "other": "x"}
-    assert without_dates._model.answer_row(row) is not None
-    row[name] = cell
-    quick, parsed = (outcome(without_dates.predict, X) for X in (row, as_table([row])))
+def test_a_dict_is_read_as_a_frame_is(of_each_kind, name, cell):
+    assert of_each_kind._model.answer_row(ROW | {"other": "x"}) is not None
+    row = ROW | {name: cell}
+    quick, parsed = (outcome(of_each_kind.predict, X) for X in (row, as_table([row])))
     assert quick == (parsed if isinstance(parsed, str) else (pytest.approx(parsed[0]), parsed[1]))
 
 

@@ -135,7 +135,8 @@ class BaseTable(Parameters, Storable, BaseEstimator):  # type: ignore[misc]
     def _answers(self, X: Any) -> Numbers:
         estimator = self._pinned()
         model = estimator._model
-        as_fitted = model and estimator.networks_ is model.networks and not estimator.missing
+        as_fitted = model and estimator.networks_ is model.networks
+        as_fitted = as_fitted and not estimator.missing and estimator.decimal != ","
         if type(X) is dict and model and as_fitted and (answers := model.answer_row(X)) is not None:
             return answers
         return estimator._table_model().predict(as_table(X))

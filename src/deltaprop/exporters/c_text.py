@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from deltaprop.exporters.formulas import OPERATIONS, Term, steps
 from deltaprop.support.arrays import Numbers
@@ -74,10 +75,12 @@ def array(name: str, values: Numbers) -> Array:
     items = values.ravel() if values.size else np.zeros(1, values.dtype)
     if values.dtype.kind == "f":
         kind = REALS[items.itemsize]
-        texts = [number(item, kind) for item in items]
+        spelled = pa.array(items).cast(pa.string()).to_pylist()  # the shortest that are exact
+        end = "f" * (kind == "float")
+        texts = [text + end if "." in text or "e" in text else f"{text}.0{end}" for text in spelled]
     else:
         items = items.astype(np.int32 if items.min() < 0 else np.min_scalar_type(items.max()))
-        kind, texts = f"{items.dtype.name}_t", list(map(str, items))
+        kind, texts = f"{items.dtype.name}_t", list(map(str, items.tolist()))
     count = 6 if items.itemsize > 2 else 16
     lines = (", ".join(texts[first : first + count]) for first in range(0, len(texts), count))
     found = Array(_initialised(f"{kind} {name}[] $_FLASH", lines))

@@ -34,8 +34,9 @@ def listen(port: int, save: Callable[[Network, Path], None]) -> Any:
     try:
         bound = socket.create_server((HOST, port))
     except OSError as error:
+        reason = os.strerror(error.errno or 0)
         raise ValueError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
+            f"Cannot listen on port {port}: {reason}. Choose another with --port."
         ) from None
     return create_server(application(save), sockets=[bound], max_request_body_size=LARGEST_REQUEST)
 

@@ -35,12 +35,12 @@ def read_fann(path: Path) -> Network:
 
 class _Fields:
     def __init__(self, content: bytes) -> None:
-        version, _, rest = content.strip().partition(b"\n")
+        version, *lines = content.strip().splitlines()
         if b"FANN_FIX" in version:
             raise ValueError("it is in fixed point. Save it with fann_save")
         if b"FANN_FLO_2." not in version:
             raise ValueError("it is not of version 2. Open it in FANN 2, and save it again")
-        pairs = (line.partition(b"=") for line in rest.splitlines())
+        pairs = (line.partition(b"=") for line in lines)
         self._texts = {name.partition(b"(")[0].strip(): text for name, _, text in pairs}
 
     def flag(self, name: str) -> bool:
