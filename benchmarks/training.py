@@ -1,7 +1,6 @@
 """Training speed: the fixed table, and a sweep of random workloads."""
 
 import sys
-from dataclasses import replace
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -28,7 +27,7 @@ class Result(NamedTuple):
         return f"{first:.2g} → {last:.2g}" + "".join(f"; {name} did not learn" for name in stuck)
 
 
-def measure(work, names, options, also_bfloat16=False):
+def measure(work, names, options):
     X, T = work.data(options.data)
     modules = {name: peers.load(name) for name in names}
     entries = {
@@ -36,8 +35,6 @@ def measure(work, names, options, also_bfloat16=False):
         for name, module in modules.items()
         if module and (entry := module.enter(work, X, T))
     }
-    if also_bfloat16 and work.dtype == "float32":
-        entries["bfloat16"] = modules["deltaprop"].enter(replace(work, precision="bfloat16"), X, T)
     times = timing.race({name: entry[:2] for name, entry in entries.items()}, options.rounds)
     result = Result(work, times, {name: entry.errors for name, entry in entries.items()})
     print(f"{work}, batch {work.batch}: {result.lead():.2f}x", file=sys.stderr)
