@@ -1,5 +1,6 @@
 """The docs' code runs, and so does the demo."""
 
+import ast
 import re
 import shlex
 from pathlib import Path
@@ -17,12 +18,29 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_samples_run_without_a_warning(page, tmp_path, monkeypatch):
+def test_samples_run_and_print_what_their_comments_say(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {}
     for sample in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S):
-        exec(sample, names)
+        for statement in ast.parse(sample).body:
+            exec(ast.unparse(statement), names)
+            printed = capsys.readouterr().out.strip()
+            code, _, comment = sample.splitlines()[statement.end_lineno - 1].partition("  # ")
+            if code.startswith("print(") and comment:
+                assert re.fullmatch(re.escape(comment).replace("…", ".*"), printed), printed
+            else:
+                assert not re.match(r"[\d(\[−-]", comment), "Only a print's result is checked."
     assert names.get("dp") is dp or names["MLPClassifier"] is dp.MLPClassifier
+
+
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
 def test_the_demo_learns_both_jobs(cli):
