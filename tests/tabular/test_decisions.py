@@ -45,6 +45,15 @@ def test_intervals_cover_and_are_wider_where_the_noise_is(tmp_path):
     assert_array_equal(dp.load(tmp_path / "model").predict_interval(X), (low, high))
 
 
+@pytest.mark.parametrize("kind", ["wide", "categories", "constant"])
+def test_intervals_of_odd_tables_are_finite(kind):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 3000)) if kind == "wide" else random.choice(list("abc"), (400, 5))
+    y = np.full(400, 3.0) if kind == "constant" else random.standard_t(2, 400)
+    low, high = dp.TableRegressor(effort=0.1, random_state=0).fit(X, y).predict_interval(X)
+    assert np.isfinite(high - low).all() and np.mean((low <= y) & (y <= high)) > 0.8
+
+
 def test_intervals_that_cannot_be_given_are_refused():
     X, y = noisier_when_large(60, 0)
     model = dp.TableRegressor(effort=0.1).fit(X, y)

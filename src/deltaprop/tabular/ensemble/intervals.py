@@ -38,7 +38,7 @@ class Intervals(NamedTuple):
         networks, first = [], np.arange(len(misses)) % 2 == 0
         for own in (first, ~first) if len(misses) >= FEWEST_ROWS else ():
             networks.append(_size_network(inputs[own], wanted[own]))
-            sizes[~own] = networks[-1].predict(inputs[~own])[:, 0]
+            sizes[~own] = _sizes(networks[-1], inputs[~own])[:, 0]
         sizes = sizes if networks else np.ones(len(misses))
         count = min(len(misses) // FEWEST_IN_A_BAND or 1, MOST_BANDS)
         edges = np.quantile(predictions, np.arange(1, count) / count)
@@ -70,7 +70,7 @@ class Intervals(NamedTuple):
             inputs = _inputs(
                 inputs[:, : self.networks[0].sizes[0] - 1], predictions, self.predicted
             )
-            sizes = np.mean([network.predict(inputs) for network in self.networks], axis=0)
+            sizes = np.mean([_sizes(network, inputs) for network in self.networks], axis=0)
         return np.asarray(
             predictions[:, np.newaxis]
             + (sizes + FLOOR) * ends[np.searchsorted(self.edges, predictions)]
@@ -100,14 +100,19 @@ def _inputs(plain: Numbers, predictions: Numbers, predicted: Numbers) -> Numbers
     return np.column_stack([plain, ranks]).astype(np.float32)
 
 
+def _sizes(network: Network, inputs: Numbers) -> Numbers:
+    return np.minimum(network.predict(inputs), LARGEST_SIZE)
+
+
 def _size_network(inputs: Numbers, sizes: Numbers) -> Network:
     """It starts as a constant, and stops when a part of its rows gains no more."""
     network = Network([inputs.shape[1], UNITS, 1], "relu", "exponential", "poisson")
     network.weights[1][:] = 0
+    optimizer = Adam(0.005 * min(100 / inputs.shape[1], 1))  # it moves all weights at once
     cut = len(inputs) // 4
     checked = inputs[:cut], sizes[:cut]
     options = {"validation": checked, "patience": 3, "progress": False}
-    network.train(inputs[cut:], sizes[cut:], Adam(0.005), 64, EPOCHS, threads=1, **options)  # type: ignore[arg-type]
+    network.train(inputs[cut:], sizes[cut:], optimizer, 64, EPOCHS, threads=1, **options)  # type: ignore[arg-type]
     return Network.from_model(network.model)
 
 

@@ -94,19 +94,16 @@ class TableModel:
         """As `predict` would, but many times sooner; or None if the row needs the parser."""
         if (inputs := self._row_reader.read(row)) is None:
             return None
-        outputs = [
-            each.predictor.outputs(inputs[:, :count], len(each.activations))
-            for each, count in zip(self.networks, self._input_counts, strict=True)
-        ]
-        return self.restore(np.dot(self.shares(), np.concatenate(outputs))[np.newaxis])  # type: ignore[arg-type]
+        outputs: Any = [run(inputs[:, :count], depth) for run, count, depth in self._row_calls]
+        return self.restore(np.dot([self.shares()], np.concatenate(outputs)))
 
     @cached_property
     def _row_reader(self) -> RowReader:
         return RowReader(self.encoder)
 
     @cached_property
-    def _input_counts(self) -> list[int]:
-        return [each.model.inputs() for each in self.networks]
+    def _row_calls(self) -> list[tuple[Any, int, int]]:
+        return [(n.predictor.outputs, n.model.inputs(), len(n.activations)) for n in self.networks]
 
     def shares(self) -> tuple[float, ...]:
         count = len(self.networks)

@@ -24,7 +24,7 @@ SMOOTH_UNITS, LINEAR_DECAY = 64, 1.0
 MOST_MIXED_ROWS, MOST_MIXED_CELLS, MOST_WHITENED = 12_000, 2_000_000, 1_000  # for the other kinds
 MANY_ROWS = 100_000  # from which on further members and epochs gain little
 LM_UNITS, LM_EPOCHS = 16, 300
-CLASS_DECAY, VALUE_DECAY = 0.25, 0.05
+CLASS_DECAY, VALUE_DECAY, DECAY_ROWS = 0.25, 0.05, 3_000  # more rows need less of it
 SMOOTHING = 0.1
 AVERAGING = 0.35  # the weights are averaged over about this share of the run so far
 COARSEST_GRID, NUMBER_GAIN, CATEGORY_GAIN = 4, 10.0, 1.5
@@ -133,7 +133,7 @@ def _epochs(effort: float, sizes: tuple[int, ...], rows: int, batch: int) -> int
 def _adam(rate: float | None, sizes: tuple[int, ...], rows: int) -> Adam:
     if rate is None:  # Adam moves all of a unit's weights at once, so many need care
         rate = RATE * min(UNITS / sizes[0], 1) ** 0.75
-    decay = (CLASS_DECAY if sizes[-1] > 1 else VALUE_DECAY) * min(USUAL_ROWS / rows, 1)
+    decay = (CLASS_DECAY if sizes[-1] > 1 else VALUE_DECAY) * min(DECAY_ROWS / rows, 1)
     return Adam(rate, beta2=BETA2, decay=decay)
 
 
