@@ -193,6 +193,7 @@ class Fit:
             return model
         predictions = model.restore(np.stack(outputs, axis=-1) @ shares)[:, 0]
         misses = scale.mean + scale.spread * np.ravel(held.targets).astype(float) - predictions  # type: ignore[arg-type]
+        misses *= mixture.ensemble_gain(model, len(run.members), folds[0].inputs, misses)
         plain = held.inputs[:, : kinds[0][0].model.plain_inputs()]
         return replace(model, intervals=Intervals.learn(plain, predictions, misses))
 

@@ -12,13 +12,14 @@ from deltaprop.network import Network
 from deltaprop.rules.losses import Loss
 from deltaprop.support.arrays import Numbers
 from deltaprop.tabular.ensemble.member import Member
-from deltaprop.tabular.ensemble.model import inputs_of
+from deltaprop.tabular.ensemble.model import TableModel, inputs_of
 from deltaprop.tabular.ensemble.parts import InMemory, Part
 from deltaprop.tabular.ensemble.recipe import Recipe
 from deltaprop.tabular.ensemble.run import Run, held_back_error
 from deltaprop.tabular.ensemble.whitening import Whitened
 
 TENTHS = 10  # the steps that a share comes in
+LEAST_GAIN = 0.85
 EVENNESS = 3  # rows' worth of error, for giving all to one kind
 
 
@@ -71,3 +72,18 @@ def choose_shares(outputs: Sequence[Numbers], held: Examples, loss: Loss) -> Num
     errors = np.array([held_back_error(loss, held, stacked @ shares) for shares in choices])
     penalties = EVENNESS / held.size() * errors.min() * np.square(choices).sum(axis=1)
     return np.asarray(choices[np.argmin(errors + penalties)])
+
+
+def ensemble_gain(model: TableModel, members: int, first_fold: Numbers, misses: Numbers) -> float:
+    """The ensemble's usual miss as a share of one member's, which are the held-back `misses`.
+
+    A member's mean squared miss is the ensemble's, plus the variance among the members. That is
+    measured on rows that they have learned from, where it is smaller, so the share is high.
+    """
+    if members < 4 or not misses.any():
+        return 1.0
+    outputs = [each.predict(inputs_of(each, first_fold)) for each in model.networks]
+    weighted = np.hstack(outputs) * np.array(model.shares()) * members
+    answers = model.restore(weighted.reshape(len(weighted), -1, members).sum(axis=1)[:, 1:])
+    variance = answers.var(axis=1, ddof=1).mean() * (1 - 1 / members)
+    return float(np.sqrt(max(1 - variance / np.mean(misses**2), LEAST_GAIN**2)))
