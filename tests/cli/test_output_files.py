@@ -127,4 +127,4 @@ def test_a_pipe_in_a_narrow_code_page():
         assert "δ" in str(dp.Network([1, 1]).explain([0], [1]))
         with pytest.raises(UnicodeEncodeError):
             print("大")
-    assert b"delta = -dE/dx" in pipe.buffer.getvalue()
+    assert b"delta = -dE/dz" in pipe.buffer.getvalue()

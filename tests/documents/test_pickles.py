@@ -61,7 +61,7 @@ def test_they_hold_what_their_model_files_hold(kind, tmp_path):
 def test_its_histories_and_unfitted_estimators_open():
     others = joblib.load(RELEASED / "others.joblib")
     assert isinstance(others["history"], dp.History) and len(others["history"].errors) == 2
-    assert others["unfitted"].get_params() == dp.TableRegressor(0.5).get_params()
+    assert others["unfitted"].get_params() == dp.TableRegressor(0.5, activation="relu").get_params()
 
 
 @pytest.mark.parametrize("kind", KINDS)
