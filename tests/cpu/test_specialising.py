@@ -2,6 +2,7 @@
 
 import math
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -126,3 +127,14 @@ def test_the_cache_keeps_the_newest_shapes(monkeypatch, tmp_path):
     assert (
         len(list(tmp_path.iterdir())) == 4 and cache.read("dp0") == cache.read("shape8") == b"code"
     )
+
+
+def test_ctrl_c_in_a_destructor_while_tracing_is_raised_and_not_reported(monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(sys, "unraisablehook", (reports := []).append)
+    with pytest.raises(KeyboardInterrupt), compiler._keeping_ctrl_c(defer=False):
+        Interrupted()
+    assert not reports

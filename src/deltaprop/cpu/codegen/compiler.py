@@ -62,10 +62,17 @@ def _keeping_ctrl_c(defer: bool) -> Iterator[None]:
         if not defer:
             handler(*arguments)
 
+    def report_others(dropped: Any) -> None:
+        if dropped.exc_type is not KeyboardInterrupt:
+            report(dropped)
+
+    report = sys.unraisablehook
     signal.signal(signal.SIGINT, note)
     try:
+        sys.unraisablehook = report_others
         yield
     finally:
+        sys.unraisablehook = report
         signal.signal(signal.SIGINT, handler)
     if received and (defer or handler is signal.default_int_handler):
         handler(*received[0])
