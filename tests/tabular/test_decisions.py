@@ -77,6 +77,14 @@ def test_collinear_columns_are_learned_through_whitening():
     assert model.score(X[400:], y[400:]) > 0.8
 
 
+def test_a_warm_start_with_another_effort_is_refused_though_a_simpler_kind_would_fit():
+    X, y = noisier_when_large(300, 0)
+    model = dp.TableRegressor(random_state=0).fit(X, y + 4 * (X.c > 0.5))
+    assert len({network.sizes for network in model.networks_}) > 1
+    with pytest.raises(ValueError, match="warm_start needs the same effort"):
+        model.set_params(warm_start=True, effort=0.2).fit(X, y)
+
+
 @pytest.mark.parametrize("classes", [2, 4])
 def test_class_scores_are_scikit_learns(classes):
     random = np.random.default_rng(0)

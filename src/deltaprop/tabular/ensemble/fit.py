@@ -155,7 +155,7 @@ class Fit:
         self.others = other_kinds(recipe, settings, model.encoder, parts.rows) if mixed else []
         members = [Member(recipe, seed + rank, fold) for rank, fold in enumerate(members_folds)]
         self._earlier = task.earlier.networks if task.earlier else []
-        fitting = (mixture.of_kind(self._earlier, each) for each in (recipe, *self.others))
+        fitting = (mixture.of_kind(self._earlier[:1], each) for each in (recipe, *self.others))
         if self._earlier and not any(fitting):
             raise ValueError(
                 "warm_start needs the same effort, optimizer, layers and link as before."

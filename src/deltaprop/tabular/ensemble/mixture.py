@@ -2,7 +2,7 @@
 held-back rows say how much each kind counts."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import cycle, product
 
 import numpy as np
 
@@ -55,8 +55,9 @@ def of_kind(networks: Sequence[Network], recipe: Recipe) -> list[Model]:
 
 
 def start_from(earlier: Sequence[Network], members: list[Member]) -> None:
-    """A kind that had no share in the earlier model starts afresh."""
-    for member, model in zip(members, of_kind(earlier, members[0].recipe), strict=False):
+    """A kind that had no share in the earlier model starts afresh. One from a larger table may have
+    had fewer members."""
+    for member, model in zip(members, cycle(of_kind(earlier, members[0].recipe)), strict=False):
         member.start_from(model)
 
 
