@@ -23,10 +23,6 @@ def intervals(options):
     return timing.table(["Table", "Covered", "Of the smaller half", "Of the larger"], rows)
 
 
-def _repeated(call, row):
-    return lambda: [call(row) for _ in range(CALLS)], CALLS
-
-
 def one_row(options):
     if options.data is None:
         return "Skipped: this needs --data."
@@ -36,8 +32,8 @@ def one_row(options):
         X = tidy(X)
         row = X.iloc[:1].to_dict("records")[0]
         model, peer = (make(name in CLASSES).fit(X, y) for make in (ours, catboost))
-        entries = {"ours": _repeated(model.predict, row)}
-        entries["peer"] = _repeated(peer.predict, list(row.values()))
+        entries = {"ours": timing.repeated(partial(model.predict, row), CALLS)}
+        entries["peer"] = timing.repeated(partial(peer.predict, list(row.values())), CALLS)
         own, theirs = timing.race(entries, options.rounds).values()
         rows.append([name, own, theirs, f"**{theirs.median / own.median:.1f}x**"])
     return timing.table(["Table", "From a dict, µs", "CatBoost from a list, µs", "Lead"], rows)

@@ -69,8 +69,9 @@ class Quantised(NamedTuple):
         sums = self.sums.restore(integers)
         if self.output != Softmax():
             return np.asarray(self.output.value(sums))
-        powers = np.exp(sums - sums.max(axis=1, keepdims=True))
-        return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+        from scipy.special import softmax  # slow to import, and a float header does not need it
+
+        return np.asarray(softmax(sums, axis=1))
 
 
 def quantise(model: Model, first_layer: Numbers) -> Quantised:

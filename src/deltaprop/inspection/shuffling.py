@@ -26,7 +26,7 @@ def _is_wide(network: Network) -> bool:
 
 class Shuffler:
     def __init__(self, network: Network, inputs: Numbers, order: Numbers) -> None:
-        inputs = inputs_of(network, inputs).copy()
+        inputs = inputs_of(network, inputs)
         self._network, self._inputs, self._order = network, inputs, order
         self._upper = _from_first_sums(network) if _is_wide(network) else None
         if self._upper:

@@ -32,14 +32,13 @@ class Intervals(NamedTuple):
     def learn(cls, plain: Numbers, predictions: Numbers, misses: Numbers) -> "Intervals":
         """From held-back rows' plain inputs. Each is scored by a network that has not seen it."""
         predicted = np.quantile(predictions, np.linspace(0, 1, QUANTILES))
-        inputs, sizes = _inputs(plain, predictions, predicted), np.empty(len(misses))
+        inputs, sizes = _inputs(plain, predictions, predicted), np.ones(len(misses))
         wanted = np.abs(misses) / (np.abs(misses).mean() or 1)
         wanted = np.minimum(wanted, LARGEST_SIZE)[:, np.newaxis]
         networks, first = [], np.arange(len(misses)) % 2 == 0
         for own in (first, ~first) if len(misses) >= FEWEST_ROWS else ():
             networks.append(_size_network(inputs[own], wanted[own]))
             sizes[~own] = _sizes(networks[-1], inputs[~own])[:, 0]
-        sizes = sizes if networks else np.ones(len(misses))
         count = min(len(misses) // FEWEST_IN_A_BAND or 1, MOST_BANDS)
         edges = np.quantile(predictions, np.arange(1, count) / count)
         bands = np.searchsorted(edges, predictions)
